@@ -1,0 +1,30 @@
+\echo Use "CREATE EXTENSION stock" to load this file. \quit
+
+-- Whoever owns the schema could swap the tables under the functions below.
+DO $$
+BEGIN
+    IF NOT (SELECT r.rolsuper
+            FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
+            WHERE n.nspname = 'stock') THEN
+        RAISE EXCEPTION 'schema "stock" already exists and is not owned by a superuser'
+            USING ERRCODE = 'insufficient_privilege', HINT = 'Rename or drop the schema, or change its owner.';
+    END IF;
+END
+$$;
+
+CREATE TYPE stock.order_status AS ENUM ('pending', 'paying', 'paid', 'cancelled');
+COMMENT ON TYPE stock.order_status IS 'where an order stands';
+
+CREATE TYPE stock.change AS (
+    ok boolean, outcome text, replayed boolean, available bigint, version bigint, attempts integer, detail jsonb
+);
+COMMENT ON TYPE stock.change IS 'the answer to a change of an item or of a rule';
+
+CREATE TYPE stock.receipt AS (
+    ok boolean, outcome text, replayed boolean, order_key text, status stock.order_status,
+    expires_at timestamptz, detail jsonb
+);
+COMMENT ON TYPE stock.receipt IS 'the answer to a call about an order';
+
+CREATE TYPE stock.lease AS (ok boolean, outcome text, token bigint, expires_at timestamptz);
+COMMENT ON TYPE stock.lease IS 'the answer to a call about a lease';

@@ -1,0 +1,218 @@
+/*
+ * The private tables.  src/storage/schema.h lists the same columns in the same
+ * order, and the library checks them before it reads a row.
+ *
+ * There are no foreign keys: one to a hot row would make multixacts.  In an
+ * index the name comes before the shop, so that a look-up by name alone uses it.
+ */
+
+CREATE SEQUENCE stock.id_seq;
+COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, orders, movements, subscribers and events';
+
+CREATE TABLE stock.item (
+    id              bigint PRIMARY KEY,
+    exclusive_until timestamptz,                -- when the last of its exclusive sales ends
+    archived        boolean NOT NULL,
+    sku             text COLLATE "C" NOT NULL,
+    shop            text COLLATE "C" NOT NULL,
+    folded_sku      text COLLATE "C" NOT NULL,  -- in ASCII lower case
+    sale_ids        bigint[],                   -- the sales that list it
+    CONSTRAINT item_sku_key UNIQUE (sku, shop),
+    CONSTRAINT item_folded_key UNIQUE (folded_sku, shop)
+) USING heap;
+COMMENT ON TABLE stock.item IS 'private: one row per SKU; its figures are in stock.bucket';
+
+/*
+ * A counter is an item's figures or a sale's quota: the sums over its buckets.
+ * One bucket's reserved or allocated may be negative.  No figure is indexed, so
+ * that updates stay heap-only.  src/storage/counter.c explains slot and depth.
+ */
+CREATE TABLE stock.bucket (
+    counter_id bigint NOT NULL,
+    slot       smallint NOT NULL,
+    depth      smallint NOT NULL,
+    available  bigint NOT NULL CHECK (available >= 0),
+    reserved   bigint NOT NULL,
+    allocated  bigint NOT NULL,
+    shortfall  bigint NOT NULL CHECK (shortfall >= 0),
+    version    bigint NOT NULL,
+    changed_at timestamptz NOT NULL,
+    counted_at timestamptz,                     -- slot 0 only: the time of the count that stands
+    PRIMARY KEY (counter_id, slot)
+) USING heap WITH (fillfactor = 90);
+CREATE INDEX bucket_split_idx ON stock.bucket (counter_id) WHERE slot = 1;
+COMMENT ON TABLE stock.bucket IS 'private: shares of an item''s figures or of a sale''s quota';
+
+/*
+ * lines has a row for each item that the order has ever had:
+ * {item id, quantity first placed, quantity, shipped, cancelled, returned, units counted by the sale}.
+ */
+CREATE TABLE stock.order_record (
+    id             bigint NOT NULL,
+    created_at     timestamptz NOT NULL,
+    changed_at     timestamptz NOT NULL,
+    hold_until     timestamptz NOT NULL,        -- the deadline whenever it is pending
+    expires_at     timestamptz,                 -- the deadline in force
+    paying_since   timestamptz,
+    paid_at        timestamptz,
+    cancelled_at   timestamptz,
+    sale_id        bigint,
+    address_hash   bigint,                      -- set while it counts for its address
+    status         stock.order_status NOT NULL,
+    payment_failed boolean NOT NULL,            -- fail_payment made the last transition
+    in_review      boolean NOT NULL,
+    approved       boolean,                     -- how its review ended
+    order_key      text COLLATE "C" NOT NULL,
+    shop           text COLLATE "C" NOT NULL,
+    buyer          text,
+    payment_ref    text,
+    cancel_reason  text,
+    address        text,
+    lines          bigint[] NOT NULL,
+    PRIMARY KEY (order_key, shop)
+) USING heap;
+CREATE INDEX order_due_idx ON stock.order_record (expires_at) WHERE expires_at IS NOT NULL AND cancelled_at IS NULL;
+CREATE INDEX order_paying_idx ON stock.order_record (paying_since) WHERE paying_since IS NOT NULL;
+CREATE INDEX order_address_idx ON stock.order_record (sale_id, address_hash, created_at) WHERE address_hash IS NOT NULL;
+CREATE INDEX order_review_idx ON stock.order_record (created_at) WHERE in_review;
+COMMENT ON TABLE stock.order_record IS 'private: orders with their lines';
+
+/*
+ * The movement that first brings an item into an order carries the line's number.
+ * That is how the lines of a SKU are found with no table or index of their own,
+ * and why an order's movements stay for as long as the order does.
+ */
+CREATE TABLE stock.movement (
+    item_id         bigint NOT NULL,
+    at              timestamptz NOT NULL,
+    id              bigint NOT NULL,
+    available_delta bigint NOT NULL,
+    reserved_delta  bigint NOT NULL,
+    allocated_delta bigint NOT NULL,
+    shortfall_delta bigint NOT NULL,
+    order_id        bigint,
+    line            integer,
+    kind            text NOT NULL,
+    actor           text,
+    order_key       text COLLATE "C",
+    idempotency_key text,
+    reason          text,
+    PRIMARY KEY (item_id, at, id)
+) USING heap;
+CREATE INDEX movement_order_idx ON stock.movement (order_id) WHERE order_id IS NOT NULL;
+-- One hot item must not make the planner scan the whole ledger for any other.
+ALTER TABLE stock.movement ALTER item_id SET (n_distinct = -0.1);
+COMMENT ON TABLE stock.movement IS 'private: the ledger';
+
+CREATE TABLE stock.payment (
+    created_at  timestamptz NOT NULL,
+    changed_at  timestamptz NOT NULL,
+    resolved_at timestamptz,
+    refund_due  boolean NOT NULL,
+    order_key   text COLLATE "C" NOT NULL,
+    shop        text COLLATE "C" NOT NULL,
+    payment_ref text COLLATE "C" NOT NULL,
+    state       text NOT NULL,
+    PRIMARY KEY (order_key, shop, payment_ref)
+) USING heap;
+CREATE INDEX payment_refund_idx ON stock.payment (created_at) WHERE refund_due;
+COMMENT ON TABLE stock.payment IS 'private: every payment reference that an order has seen';
+
+CREATE TABLE stock.request (
+    created_at      timestamptz NOT NULL,
+    idempotency_key text COLLATE "C" NOT NULL,
+    shop            text COLLATE "C" NOT NULL,
+    order_key       text COLLATE "C",
+    fingerprint     text NOT NULL,              -- the operation and the arguments that count
+    PRIMARY KEY (idempotency_key, shop)
+) USING heap;
+COMMENT ON TABLE stock.request IS 'private: idempotency keys other than order keys';
+
+-- A sale's id is also the id of its quota's counter, whose reserved is the units sold.
+CREATE TABLE stock.sale (
+    id              bigint PRIMARY KEY,
+    quantity        bigint,
+    starts_at       timestamptz,
+    ends_at         timestamptz,
+    per_buyer       bigint,
+    ttl             interval,
+    min_account_age interval,
+    address_window  interval,
+    buyer_rate      float8,
+    ip_rate         float8,
+    max_per_address integer,
+    exclusive       boolean NOT NULL,
+    sale_key        text COLLATE "C" NOT NULL,
+    shop            text COLLATE "C" NOT NULL,
+    min_spend       numeric,
+    required_tags   text[],
+    item_ids        bigint[] NOT NULL,
+    CONSTRAINT sale_name_key UNIQUE (sale_key, shop)
+) USING heap;
+COMMENT ON TABLE stock.sale IS 'private: the rules of sales';
+
+CREATE TABLE stock.tally (
+    sale_id    bigint NOT NULL,
+    units      bigint NOT NULL CHECK (units >= 0),
+    is_address boolean NOT NULL,
+    subject    text COLLATE "C" NOT NULL,
+    PRIMARY KEY (sale_id, is_address, subject)
+) USING heap;
+COMMENT ON TABLE stock.tally IS 'private: a buyer''s units in a sale, or the lock that orders to one address take';
+
+CREATE TABLE stock.blocked_buyer (
+    created_at timestamptz NOT NULL,
+    until      timestamptz,
+    shop       text COLLATE "C" NOT NULL,
+    buyer      text COLLATE "C" NOT NULL,
+    reason     text,
+    PRIMARY KEY (buyer, shop)
+) USING heap;
+COMMENT ON TABLE stock.blocked_buyer IS 'private: buyers on the block list';
+
+CREATE TABLE stock.blocked_network (
+    created_at timestamptz NOT NULL,
+    until      timestamptz,
+    shop       text COLLATE "C" NOT NULL,
+    network    inet NOT NULL,
+    reason     text,
+    PRIMARY KEY (shop, network)
+) USING heap;
+COMMENT ON TABLE stock.blocked_network IS 'private: networks on the block list';
+
+CREATE TABLE stock.lease_record (
+    token      bigint NOT NULL,
+    expires_at timestamptz NOT NULL,
+    released   boolean NOT NULL,
+    name       text COLLATE "C" NOT NULL,
+    shop       text COLLATE "C" NOT NULL,
+    PRIMARY KEY (name, shop)
+) USING heap;
+COMMENT ON TABLE stock.lease_record IS 'private: the latest lease of each name';
+
+CREATE TABLE stock.subscriber (
+    id         bigint NOT NULL,
+    created_at timestamptz NOT NULL,
+    shop       text COLLATE "C" NOT NULL,
+    subscriber text COLLATE "C" NOT NULL,
+    kinds      text[],
+    PRIMARY KEY (shop, subscriber)
+) USING heap;
+COMMENT ON TABLE stock.subscriber IS 'private: who wants events';
+
+CREATE TABLE stock.event (
+    subscriber_id bigint NOT NULL,
+    id            bigint NOT NULL,
+    at            timestamptz NOT NULL,
+    kind          text NOT NULL,
+    order_key     text,
+    sku           text,
+    detail        jsonb,
+    PRIMARY KEY (subscriber_id, id)
+) USING heap;
+COMMENT ON TABLE stock.event IS 'private: events that have not been taken';
+
+SELECT pg_catalog.pg_extension_config_dump(c.oid, '')
+FROM pg_catalog.pg_class c
+JOIN pg_catalog.pg_depend d ON d.classid = 'pg_catalog.pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e'
+WHERE c.relnamespace = 'stock'::regnamespace AND c.relkind IN ('r', 'S');

@@ -1,0 +1,94 @@
+-- Items and their levels.
+
+CREATE FUNCTION stock.create_item(
+    sku text, quantity bigint DEFAULT 0, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_create_item';
+COMMENT ON FUNCTION stock.create_item IS 'add an item';
+
+CREATE FUNCTION stock.decrement(
+    sku text, quantity bigint DEFAULT 1, idempotency_key text DEFAULT NULL,
+    expected_version bigint DEFAULT NULL, reason text DEFAULT NULL, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_decrement';
+COMMENT ON FUNCTION stock.decrement IS 'take units if enough are available';
+
+CREATE FUNCTION stock.decrement_cas(
+    sku text, quantity bigint DEFAULT 1, idempotency_key text DEFAULT NULL, max_attempts integer DEFAULT 5,
+    retry_for interval DEFAULT '5 s', reason text DEFAULT NULL, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_decrement_cas';
+COMMENT ON FUNCTION stock.decrement_cas IS 'take units by compare-and-swap on the version, with retries';
+
+CREATE FUNCTION stock.increment(
+    sku text, quantity bigint, idempotency_key text DEFAULT NULL, expected_version bigint DEFAULT NULL,
+    reason text DEFAULT NULL, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_increment';
+COMMENT ON FUNCTION stock.increment IS 'add units';
+
+CREATE FUNCTION stock.set_available(
+    sku text, quantity bigint, idempotency_key text DEFAULT NULL, expected_version bigint DEFAULT NULL,
+    reason text DEFAULT NULL, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_set_available';
+COMMENT ON FUNCTION stock.set_available IS 'set how many units may be sold';
+
+CREATE FUNCTION stock.set_on_hand(
+    sku text, quantity bigint, idempotency_key text DEFAULT NULL, expected_version bigint DEFAULT NULL,
+    reason text DEFAULT NULL, counted_at timestamptz DEFAULT NULL, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_set_on_hand';
+COMMENT ON FUNCTION stock.set_on_hand IS 'record a physical count';
+
+CREATE FUNCTION stock.set_on_hand_batch(
+    counts jsonb, counted_at timestamptz DEFAULT NULL, create_missing boolean DEFAULT false,
+    shop text DEFAULT 'default')
+RETURNS TABLE (sku text, ok boolean, outcome text, available bigint, detail jsonb)
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_set_on_hand_batch';
+COMMENT ON FUNCTION stock.set_on_hand_batch IS 'record many physical counts, answering for each';
+
+CREATE FUNCTION stock.lock_item(
+    sku text, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_lock_item';
+COMMENT ON FUNCTION stock.lock_item IS 'keep other transactions from changing an item until this one ends';
+
+CREATE FUNCTION stock.archive_item(
+    sku text, archived boolean DEFAULT true, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_archive_item';
+COMMENT ON FUNCTION stock.archive_item IS 'stop or resume selling an item';
+
+CREATE FUNCTION stock.available(
+    sku text, shop text DEFAULT 'default')
+RETURNS bigint
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'stock_available';
+COMMENT ON FUNCTION stock.available IS 'the units of an item that may be sold, or NULL if it is unknown';
+
+CREATE FUNCTION stock.repair(
+    sku text, shop text DEFAULT 'default')
+RETURNS SETOF stock.change ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_repair';
+COMMENT ON FUNCTION stock.repair IS 'make an item that audit reports agree with its orders and its ledger';
+
+CREATE VIEW stock.levels AS
+SELECT i.shop, i.sku, b.available, b.reserved, b.allocated,
+       b.available + b.reserved + b.allocated - b.shortfall AS on_hand, b.shortfall, b.version, i.archived
+FROM stock.item i,
+LATERAL (SELECT coalesce(sum(available), 0)::bigint AS available, coalesce(sum(reserved), 0)::bigint AS reserved,
+                coalesce(sum(allocated), 0)::bigint AS allocated, coalesce(sum(shortfall), 0)::bigint AS shortfall,
+                coalesce(sum(version), 0)::bigint AS version
+         FROM stock.bucket WHERE counter_id = i.id) b;
+COMMENT ON VIEW stock.levels IS 'every item''s figures';
+
+-- order_key comes from the order, so that a search by it starts there and goes on by order_id.
+CREATE VIEW stock.movements AS
+SELECT i.shop, m.id, i.sku, m.at, m.kind, o.order_key, m.idempotency_key, m.reason, m.actor,
+       m.available_delta, m.reserved_delta, m.allocated_delta,
+       m.available_delta + m.reserved_delta + m.allocated_delta - m.shortfall_delta AS on_hand_delta,
+       m.shortfall_delta
+FROM stock.movement m
+JOIN stock.item i ON i.id = m.item_id
+LEFT JOIN stock.order_record o ON o.order_key = m.order_key AND o.shop = i.shop AND o.id = m.order_id;
+COMMENT ON VIEW stock.movements IS 'the ledger: an item''s deltas sum to its level';

@@ -1,0 +1,87 @@
+CREATE FUNCTION stock.health()
+RETURNS TABLE (name text, ok boolean, detail text, hint text)
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH worker AS MATERIALIZED (
+        SELECT * FROM stock.worker_state()
+    ), this_database AS (
+        SELECT oid FROM pg_database WHERE datname = current_database()
+    ), holder AS (
+        -- A prepared transaction's locks have no pid, so they are matched by the lock on its id.
+        SELECT coalesce('process ' || a.pid, 'prepared transaction ' || quote_literal(p.gid)) AS who,
+               coalesce(a.xact_start, p.prepared) AS since
+        FROM pg_locks t
+        JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction AND x.pid IS NOT DISTINCT FROM t.pid
+                       AND x.locktype = 'transactionid' AND x.mode = 'ExclusiveLock'
+        LEFT JOIN pg_stat_activity a ON a.pid = t.pid AND a.backend_xid = x.transactionid
+        LEFT JOIN pg_prepared_xacts p ON p.transaction = x.transactionid
+        WHERE t.database = (SELECT oid FROM this_database) AND t.relation = 'stock.bucket'::regclass
+          AND t.mode = 'RowExclusiveLock'
+    ), checks (n, name, problem, hint) AS (
+        VALUES
+        (1, 'preloaded',
+         (SELECT 'the library is not in shared_preload_libraries' FROM worker WHERE NOT preloaded),
+         'Add shared_preload_libraries = ''stock'' to postgresql.conf and restart the server.'),
+        (2, 'worker',
+         (SELECT problem FROM worker),
+         'Preload the library, leave two of max_worker_processes free, and read the server log. '
+         'Meanwhile, call stock.expire_orders().'),
+        (3, 'expiry_enabled',
+         (SELECT 'stock.expiry is off, so the worker is paused'
+          WHERE NOT coalesce((SELECT split_part(setting, '=', 2)
+                              FROM pg_db_role_setting, unnest(setconfig) setting
+                              WHERE setdatabase = (SELECT oid FROM this_database) AND setrole = 0
+                                AND setting ILIKE 'stock.expiry=%'),
+                             current_setting('stock.expiry', true), 'on')::boolean),
+         'When unpaid orders may expire again, reset stock.expiry with ALTER DATABASE or ALTER SYSTEM.'),
+        (4, 'expiry_lag',
+         (SELECT format('order %L of shop %L is overdue by %s', order_key, shop,
+                        date_trunc('second', statement_timestamp() - expires_at))
+          FROM stock.order_record
+          WHERE expires_at < statement_timestamp() - interval '10 s' AND cancelled_at IS NULL
+          ORDER BY expires_at LIMIT 1),
+         'See the rows worker, expiry_enabled and expiry_failures; otherwise end the transaction that locks '
+         'the order or its items.'),
+        (5, 'expiry_failures',
+         (SELECT format('orders that cannot be expired: %s, among them %L of shop %L: %s',
+                        failing_orders, failing_order_key, failing_shop, failure)
+          FROM worker WHERE failing_orders > 0),
+         'Remove the cause of the error; the worker keeps trying.'),
+        (6, 'stuck_payments',
+         (SELECT format('orders paying for over an hour: %s, among them %L', count(*), min(order_key))
+          FROM stock.stuck_payments HAVING count(*) > 0),
+         'Ask the gateway about each row of stock.stuck_payments, then call stock.confirm_payment() or '
+         'stock.fail_payment().'),
+        (7, 'refunds_due',
+         (SELECT format('payments to refund: %s, among them one of order %L', count(*), min(order_key))
+          FROM stock.refunds_due HAVING count(*) > 0),
+         'Refund each row of stock.refunds_due, then call stock.resolve_payment().'),
+        (8, 'shortfalls',
+         (SELECT format('items with more units promised than on hand: %s, among them %L', count(*), min(i.sku))
+          FROM stock.bucket b JOIN stock.item i ON i.id = b.counter_id WHERE b.shortfall > 0 HAVING count(*) > 0),
+         'Restock or recount the items that have a shortfall in stock.levels, or cancel some of their orders.'),
+        (9, 'event_backlog',
+         (SELECT format('subscriber %L of shop %L has %s events waiting, the oldest since %s',
+                        subscriber, shop, backlog, oldest_at)
+          FROM stock.subscribers
+          WHERE backlog >= 10000 OR oldest_at < statement_timestamp() - interval '1 hour'
+          ORDER BY backlog DESC LIMIT 1),
+         'Restart the program that calls stock.take_events(), or call stock.unsubscribe().'),
+        (10, 'long_transactions',
+         (SELECT 'holding stock in a transaction open for over 30 s: ' || string_agg(DISTINCT who, ', ')
+          FROM holder WHERE since < clock_timestamp() - interval '30 s'),
+         'Commit or roll it back, or end it with pg_terminate_backend(). '
+         'idle_in_transaction_session_timeout prevents this.'),
+        (11, 'fsync',
+         (SELECT 'fsync is off, so a power cut can corrupt the data' WHERE current_setting('fsync') = 'off'),
+         'Set fsync = on.'),
+        (12, 'synchronous_commit',
+         (SELECT 'synchronous_commit is off, so a crash can lose acknowledged orders'
+          WHERE current_setting('synchronous_commit') = 'off'),
+         'Set synchronous_commit = on.')
+    )
+    SELECT name, problem IS NULL, problem, CASE WHEN problem IS NOT NULL THEN hint END
+    FROM checks
+    ORDER BY n
+$$;
+COMMENT ON FUNCTION stock.health IS 'one row per check, with what to do about each that fails';
