@@ -1,0 +1,55 @@
+# Builds and installs stock with PGXS.  Everything beyond "make", "make install"
+# and "make installcheck" is in mk/; docs/development.md lists the targets.
+
+PG_CONFIG ?= pg_config
+
+STOCK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stock.control)
+SQL_PARTS := $(sort $(wildcard sql/parts/*.sql))
+INSTALL_SQL := sql/stock--$(STOCK_VERSION).sql
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+
+EXTENSION = stock
+MODULE_big = stock
+PGFILEDESC = "stock - inventory that cannot oversell"
+OBJS = $(SOURCES:.c=.o)
+DATA = $(wildcard sql/stock--*--*.sql)
+DATA_built = $(INSTALL_SQL)
+PG_CPPFLAGS = -Isrc -DSTOCK_VERSION='"$(STOCK_VERSION)"'
+EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
+
+# With these options both drivers find their expected output in expected/.
+REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = $(filter-out --dbname=%,$(REGRESS_OPTS)) --outputdir=. --load-extension=stock
+
+# The JIT could inline none of these functions, so do not ask for clang.
+override with_llvm = no
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+export PG_CONFIG
+
+# These come before PGXS so that they can add to EXTENSION, DATA_built and EXTRA_CLEAN.
+include $(sort $(wildcard mk/*.mk))
+
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+ifneq ($(wildcard $(PGXS)),)
+include $(PGXS)
+else
+# Targets such as "make test" must get far enough to install what is missing.
+all install installcheck:
+	@echo 'Found no PGXS through "$(PG_CONFIG)". Run scripts/setup, or set PG_CONFIG.' >&2; exit 1
+endif
+
+$(INSTALL_SQL): $(SQL_PARTS) sql/parts
+	cat $(SQL_PARTS) >$@
+
+# An object is stale when a header, stock's version or the server's has changed.
+src/%.o: src/%.c stock.control src/.built-for-$(VERSION)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+src/.built-for-$(VERSION):
+	@rm -f src/.built-for-* && touch $@
+
+-include $(OBJS:.o=.d)
