@@ -1,0 +1,190 @@
+#!/usr/bin/perl
+
+# Usage: router/generate.pl sql/stock--VERSION.sql >router/stock_router--VERSION.sql
+#
+# Makes the router's install script out of stock's, statement by statement, so that
+# the two cannot drift apart.  Types, comments and the access functions are copied.
+# Every other function keeps its signature and gets a new body:
+#
+#   stock.f(..., shop)     templates/call.sql, on the shard of the shop
+#   stock.f(...), no shop  all_shards/f.sql, which merges the answers of
+#                          stock_router.f(shard, ...), again from templates/call.sql
+#   lock_item, take_events templates/refusal.sql
+#
+# Tables and views are copied as well, for parts/views.sql to replace.  A statement
+# or a function that fits none of this stops the build.
+
+use strict;
+use warnings;
+
+use FindBin qw($RealBin);
+
+my %copied = map { $_ => 1 } qw(grant_access revoke_access);
+
+my %refused = (
+	lock_item   => 'A routed call commits at once, which would end the lock.',
+	take_events => 'A routed call commits at once, so a lost reply or a rollback would lose the events.');
+
+sub read_file
+{
+	my ($path) = @_;
+	open my $file, '<', $path or die "$path: $!\n";
+	local $/ = undef;
+	return scalar <$file>;
+}
+
+# Returns a file of this directory with each {{name}} replaced by its value.
+sub fill
+{
+	my ($path, %values) = @_;
+	return read_file("$RealBin/$path") =~
+	  s/\{\{(.+?)\}\}/$values{$1} \/\/ die "$path: nothing to put for $1\n"/ger;
+}
+
+# Returns the statements of a script, without the comments that stand before them.
+sub split_statements
+{
+	my ($script) = @_;
+	my $comment = qr{ --[^\n]* | /\*.*?\*/ }xs;
+	my $quoted  = qr{ '[^']*' | "[^"]*" | (\$\w*\$) .*? \g{-1} }xs;
+	my @statements;
+	$script =~ s/^\\echo.*//m;
+	while ($script =~ m{ \G (?: \s | $comment )*+ ( (?: $comment | $quoted | [^;] )++ ; ) }gcx)
+	{
+		push @statements, "$1\n";
+	}
+	$script =~ m{ \G (?: \s | $comment )*+ \z }x or die "the last statement has no end\n";
+	return @statements;
+}
+
+# Reads a list of columns or parameters: "name type [DEFAULT value], ...".
+sub parse_fields
+{
+	my ($list) = @_;
+	my @fields;
+	for my $field ($list =~ /((?:'[^']*'|\([^()]*\)|[^,])+)/g)
+	{
+		$field =~ /^\s*(\w+)\s+(.+?)(?:\s+DEFAULT\s+(.+?))?\s*$/s or die "cannot read \"$field\"\n";
+		push @fields, { name => $1, type => $2, default => $3 };
+	}
+	return @fields;
+}
+
+# The second argument holds the columns of each composite type.
+sub parse_function
+{
+	my ($statement, $columns_of) = @_;
+	$statement =~ m{
+		^CREATE \s+ FUNCTION \s+ stock\.(?<name>\w+) \( (?<parameters>.*?) \) \s*
+		RETURNS \s+ (?<result>.+?) \s+ LANGUAGE (?<options>.*?) \s AS \s
+	}xs or die "cannot read $statement";
+	my %function = %+;
+
+	my ($table) = $function{result} =~ /^TABLE\s*\((.*)\)/s;
+	my ($type)  = $function{result} =~ /^SETOF\s+(\S+)/;
+	$function{columns} = $table ? [ parse_fields($table) ] : $type ? $columns_of->{$type} : [];
+	$function{columns} or die "stock.$function{name} returns a set of an unknown type\n";
+	$function{arguments} = [ parse_fields($function{parameters}) ];
+	$function{volatility} = $function{options} =~ /\b(STABLE|IMMUTABLE)\b/ ? $1 : 'VOLATILE';
+	return \%function;
+}
+
+# What follows CREATE FUNCTION in a public function, up to its language.
+sub signature
+{
+	my ($function) = @_;
+	return "stock.$function->{name}($function->{parameters})\nRETURNS $function->{result}\n"
+	  . "$function->{volatility} SECURITY DEFINER SET search_path = pg_catalog, pg_temp";
+}
+
+# Writes the function that calls one shard: the one that $route, an expression, picks.
+# The function's own arguments begin at parameter number $first.
+sub call
+{
+	my ($function, $signature, $route, $first) = @_;
+	my @arguments = @{ $function->{arguments} };
+	my @columns   = @{ $function->{columns} };
+	my @numbers   = keys @arguments;
+
+	return fill(
+		'templates/call.sql',
+		name         => $function->{name},
+		result       => $function->{result},
+		signature    => $signature,
+		route        => $route,
+		writes       => $function->{writes} ? 'true' : 'false',
+		types        => join(', ', 'bigint', map { $_->{type} } @arguments),
+		arguments    => join(', ', 'route',  map { '$' . ($first + $_) } @numbers),
+		by_name      => join(', ', map { "$arguments[$_]{name} => \$" . (2 + $_) } @numbers),
+		columns      => join(', ', map { "r.$_->{name}" } @columns) || 'r',
+		in_iso_style => (grep { $_->{type} eq 'timestamptz' } @columns)
+		? "(SELECT set_config('DateStyle', 'ISO', true)) IS NOT NULL"
+		: 'true',
+		return => @columns ? 'RETURN QUERY SELECT * FROM' : $function->{result} eq 'void' ? 'PERFORM' : 'RETURN');
+}
+
+sub on_all_shards
+{
+	my ($function) = @_;
+	my ($name, @arguments) = ($function->{name}, @{ $function->{arguments} });
+	-e "$RealBin/all_shards/$name.sql"
+	  or die "stock.$name takes no shop, so it needs router/all_shards/$name.sql\n";
+
+	my $types = join ', ', 'integer', map { $_->{type} } @arguments;
+	return call($function, "stock_router.$name($types)\nRETURNS $function->{result}", '$1', 2),
+	  fill("all_shards/$name.sql",
+		signature => signature($function),
+		map { ("default $_->{name}" => $_->{default}) } @arguments);
+}
+
+sub route
+{
+	my ($function) = @_;
+	my $reason = $refused{ $function->{name} };
+	return fill('templates/refusal.sql', name => $function->{name}, signature => signature($function), reason => $reason)
+	  if $reason;
+	return on_all_shards($function) if !grep { $_->{name} eq 'shop' } @{ $function->{arguments} };
+
+	# A null shop goes to the first shard, for that to raise the error.
+	return call($function, signature($function), 'coalesce(stock_router.hash(shop), 0)', 1);
+}
+
+my $script = read_file($ARGV[0] // die "usage: generate.pl INSTALL_SCRIPT\n");
+
+# shard_of joins the level "read".
+$script =~ s/(\bread_functions\b[^']*'\{)([^}]*)/$1shard_of, $2/ or die "found no list read_functions\n";
+my %only_reads = map { $_ => 1 } $2 =~ /\w+/g, qw(audit rate_limit reset_stats);
+
+# A function that the script drops again serves only stock's own installation.
+my %transient = map { $_ => 1 } $script =~ /^DROP FUNCTION stock\.(\w+)/mg;
+
+my (%columns_of, @definitions, @revocations);
+for (split_statements($script))
+{
+	$columns_of{$1} = [ parse_fields($2) ] if /^CREATE TYPE (\S+) AS \((.*)\)/s;
+
+	if (/^CREATE FUNCTION stock\.(\w+)/ && !$copied{$1})
+	{
+		next if $transient{$1};
+		my $function = parse_function($_, \%columns_of);
+		$function->{writes} = !$only_reads{ $function->{name} };
+		push @definitions, route($function);
+	}
+	elsif (/^DO\b.*\bREVOKE\b/s)
+	{
+		push @revocations, $_;
+	}
+	elsif (/^(?:DO|CREATE (?:TYPE|FUNCTION|TABLE|VIEW)|COMMENT ON (?:TYPE|FUNCTION|VIEW))\b/)
+	{
+		push @definitions, $_;
+	}
+	elsif (!/^(?:SELECT|DROP FUNCTION|ALTER TABLE|(?:CREATE|COMMENT ON) (?:(?:UNIQUE )?INDEX|SEQUENCE|TABLE))\b/)
+	{
+		die "cannot tell what the router should do with $_";
+	}
+}
+
+print join "\n", "-- Generated by router/generate.pl.  Do not edit.",
+  (map { fill("parts/$_.sql") } qw(prepare routing shards)), @definitions,
+  (map { fill("parts/$_.sql") } qw(views access)), @revocations;
+close STDOUT or die "cannot write the script: $!\n";
