@@ -1,16 +1,34 @@
 # Targets for working on stock.  None installs anything into the system's PostgreSQL.
 
-.PHONY: psql test lint format
-EXTRA_CLEAN += tmp_check results regression.diffs regression.out .mypy_cache
+.PHONY: psql test-setup test test-versions sanitize coverage lint format
+EXTRA_CLEAN += coverage tmp_check results regression.diffs regression.out .mypy_cache
 
 psql:
 	@scripts/setup base
 	@scripts/with-cluster psql
 
+test-setup:
+	@scripts/setup base test deb
+	@for lock in $(wildcard examples/*/package-lock.json); do \
+		dir=$$(dirname $$lock); \
+		[ $$dir/node_modules -nt $$lock ] || npm ci --silent --prefix $$dir || exit; \
+	done
+
 # TESTS names suites (regress, pgtap, isolation, tap) or files; the default is everything.
-test:
-	@scripts/setup base test
+test: test-setup
 	@scripts/run-tests $(TESTS)
+
+# VERSIONS names the major versions; the default is all that stock supports.
+test-versions:
+	@scripts/setup base
+	@scripts/test-versions $(VERSIONS)
+
+sanitize: test-setup
+	@scripts/sanitize $(TESTS)
+
+coverage: test-setup
+	@scripts/setup coverage
+	@scripts/coverage $(TESTS)
 
 # FILES names the files to work on; the default is all of them.
 lint:

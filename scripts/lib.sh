@@ -58,6 +58,7 @@ at_exit() {
 	trap "$(printf '%q ' "$@")" EXIT
 	trap : INT
 	trap 'exit 129' HUP
+	trap 'exit 141' PIPE
 	trap 'exit 143' TERM
 }
 
@@ -66,6 +67,30 @@ copy_checkout() {
 	mkdir "$1"
 	tar -C "$root" -c --exclude={'*.o','*.so','*.gc??','./src/*.d',.mypy_cache,__pycache__} \
 		--exclude=./{tmp_check,results,coverage,dist} . | tar -C "$1" -x --no-same-owner
+}
+
+# keep_logs COPY: brings the test logs of a copy of the checkout back to the original.
+keep_logs() {
+	if [[ -d $1/tmp_check/log ]]; then
+		mkdir -p "$root/tmp_check"
+		cp -r "$1/tmp_check/log" "$root/tmp_check"
+	fi
+}
+
+# Changes into a copy of the checkout that lasts until the script ends.  A build
+# with other flags is made there, so that its objects never mix with the usual ones.
+enter_copy() {
+	local dir
+	dir=$(make_scratch_dir)
+	at_exit leave_copy "$dir"
+	copy_checkout "$dir/stock"
+	chmod -R a+rX "$dir/stock"
+	cd "$dir/stock" || exit
+}
+
+leave_copy() {
+	keep_logs "$1/stock"
+	rm -rf "$1"
 }
 
 # Prints the directory that keeps downloaded tools between runs.  It is not under

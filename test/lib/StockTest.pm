@@ -29,8 +29,8 @@ my @poolers;
 # Die on a signal, so that the END blocks stop the servers.
 use sigtrap qw(die INT TERM HUP);
 
-# new_node(NAME, conf => TEXT, preload => 0, OPTION => ...) returns a node that is
-# not yet started.  The other options are those of PostgreSQL::Test::Cluster's init.
+# new_node(NAME, conf => TEXT, preload => 0, install_path => DIR, OPTION => ...) returns
+# a node that is not yet started.  The other options go to PostgreSQL::Test::Cluster's init.
 sub new_node
 {
 	my ($name, %options) = @_;
@@ -38,7 +38,7 @@ sub new_node
 	my $preload = delete $options{preload} // 1;
 	$options{extra} //= [ '--encoding=UTF8', '--no-locale' ];
 
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $node = PostgreSQL::Test::Cluster->new($name, install_path => delete $options{install_path});
 	$node->init(%options);
 
 	# Undo the defaults of init that do not suit a server under load.
