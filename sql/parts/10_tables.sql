@@ -4,6 +4,7 @@
  *
  * There are no foreign keys: one to a hot row would make multixacts.  In an
  * index the name comes before the shop, so that a look-up by name alone uses it.
+ * Text compares bytewise, so no locale or upgrade of one changes an answer.
  */
 
 CREATE SEQUENCE stock.id_seq;
@@ -64,10 +65,10 @@ CREATE TABLE stock.order_record (
     approved       boolean,                     -- how its review ended
     order_key      text COLLATE "C" NOT NULL,
     shop           text COLLATE "C" NOT NULL,
-    buyer          text,
-    payment_ref    text,
-    cancel_reason  text,
-    address        text,
+    buyer          text COLLATE "C",
+    payment_ref    text COLLATE "C",
+    cancel_reason  text COLLATE "C",
+    address        text COLLATE "C",
     lines          bigint[] NOT NULL,
     PRIMARY KEY (order_key, shop)
 ) USING heap;
@@ -92,11 +93,11 @@ CREATE TABLE stock.movement (
     shortfall_delta bigint NOT NULL,
     order_id        bigint,
     line            integer,
-    kind            text NOT NULL,
-    actor           text,
+    kind            text COLLATE "C" NOT NULL,
+    actor           text COLLATE "C",
     order_key       text COLLATE "C",
-    idempotency_key text,
-    reason          text,
+    idempotency_key text COLLATE "C",
+    reason          text COLLATE "C",
     PRIMARY KEY (item_id, at, id)
 ) USING heap;
 CREATE INDEX movement_order_idx ON stock.movement (order_id) WHERE order_id IS NOT NULL;
@@ -112,7 +113,7 @@ CREATE TABLE stock.payment (
     order_key   text COLLATE "C" NOT NULL,
     shop        text COLLATE "C" NOT NULL,
     payment_ref text COLLATE "C" NOT NULL,
-    state       text NOT NULL,
+    state       text COLLATE "C" NOT NULL,
     PRIMARY KEY (order_key, shop, payment_ref)
 ) USING heap;
 CREATE INDEX payment_refund_idx ON stock.payment (created_at) WHERE refund_due;
@@ -145,7 +146,7 @@ CREATE TABLE stock.sale (
     sale_key        text COLLATE "C" NOT NULL,
     shop            text COLLATE "C" NOT NULL,
     min_spend       numeric,
-    required_tags   text[],
+    required_tags   text[] COLLATE "C",
     item_ids        bigint[] NOT NULL,
     CONSTRAINT sale_name_key UNIQUE (sale_key, shop)
 ) USING heap;
@@ -165,7 +166,7 @@ CREATE TABLE stock.blocked_buyer (
     until      timestamptz,
     shop       text COLLATE "C" NOT NULL,
     buyer      text COLLATE "C" NOT NULL,
-    reason     text,
+    reason     text COLLATE "C",
     PRIMARY KEY (buyer, shop)
 ) USING heap;
 COMMENT ON TABLE stock.blocked_buyer IS 'private: buyers on the block list';
@@ -175,7 +176,7 @@ CREATE TABLE stock.blocked_network (
     until      timestamptz,
     shop       text COLLATE "C" NOT NULL,
     network    inet NOT NULL,
-    reason     text,
+    reason     text COLLATE "C",
     PRIMARY KEY (shop, network)
 ) USING heap;
 COMMENT ON TABLE stock.blocked_network IS 'private: networks on the block list';
@@ -195,7 +196,7 @@ CREATE TABLE stock.subscriber (
     created_at timestamptz NOT NULL,
     shop       text COLLATE "C" NOT NULL,
     subscriber text COLLATE "C" NOT NULL,
-    kinds      text[],
+    kinds      text[] COLLATE "C",
     PRIMARY KEY (shop, subscriber)
 ) USING heap;
 COMMENT ON TABLE stock.subscriber IS 'private: who wants events';
@@ -204,7 +205,7 @@ CREATE TABLE stock.event (
     subscriber_id bigint NOT NULL,
     id            bigint NOT NULL,
     at            timestamptz NOT NULL,
-    kind          text NOT NULL,
+    kind          text COLLATE "C" NOT NULL,
     order_key     text,
     sku           text,
     detail        jsonb,
@@ -212,7 +213,18 @@ CREATE TABLE stock.event (
 ) USING heap;
 COMMENT ON TABLE stock.event IS 'private: events that have not been taken';
 
-SELECT pg_catalog.pg_extension_config_dump(c.oid, '')
-FROM pg_catalog.pg_class c
-JOIN pg_catalog.pg_depend d ON d.classid = 'pg_catalog.pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e'
-WHERE c.relnamespace = 'stock'::regnamespace AND c.relkind IN ('r', 'S');
+DO $$
+DECLARE
+    relation oid;
+BEGIN
+    FOR relation IN
+        SELECT c.oid
+        FROM pg_catalog.pg_class c
+        JOIN pg_catalog.pg_depend d ON d.classid = 'pg_catalog.pg_class'::regclass AND d.objid = c.oid
+        WHERE d.deptype = 'e' AND c.relnamespace = 'stock'::regnamespace AND c.relkind IN ('r', 'S')
+        ORDER BY c.relname
+    LOOP
+        PERFORM pg_catalog.pg_extension_config_dump(relation, '');
+    END LOOP;
+END
+$$;
