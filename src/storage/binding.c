@@ -1,0 +1,202 @@
+/*
+ * binding.c
+ *		Checks a table against its definition, and prepares once what the
+ *		executor would prepare for every statement.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/transam.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/binding.h"
+#include "storage/catalog.h"
+#include "storage/codec.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+static Binding *bindings[NUM_TABLES];
+
+static void
+check_columns(const TableDef *def, Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	if (rel->rd_rel->relkind != RELKIND_RELATION || rel->rd_rel->relam != HEAP_TABLE_AM_OID)
+		catalog_mismatch(psprintf("\"%s\" is not a heap table.", def->name));
+
+	for (int i = 0; i < Max(desc->natts, def->ncolumns); i++)
+	{
+		Form_pg_attribute column = i < desc->natts ? TupleDescAttr(desc, i) : NULL;
+
+		if (i >= def->ncolumns)
+		{
+			if (!column->attisdropped)
+				catalog_mismatch(psprintf("Table \"%s\" has an unknown column \"%s\".", def->name,
+										  NameStr(column->attname)));
+		}
+		else if (column == NULL || strcmp(NameStr(column->attname), def->columns[i].name) != 0 ||
+				 column->atttypid != codec_type(def->columns[i].kind))
+			catalog_mismatch(psprintf("Column \"%s\" of table \"%s\" is missing or altered.",
+									  def->columns[i].name, def->name));
+	}
+}
+
+static bool
+is_user_function(Oid function, void *context pg_attribute_unused())
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+runs_user_code(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, CoerceToDomain) || check_functions_in_node(node, is_user_function, context) ||
+		   expression_tree_walker(node, runs_user_code, context);
+}
+
+static void
+bind_checks(Binding *binding, TupleConstr *constraints)
+{
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+	{
+		Expr *check = stringToNode(constraints->check[i].ccbin);
+
+		if (runs_user_code((Node *) check, NULL))
+			binding->plain = false;
+		else
+			binding->checks = lappend(binding->checks,
+									  ExecInitCheck(list_make1(expression_planner(check)), NULL));
+	}
+}
+
+static void
+bind_key(BoundIndex *bound, Relation index)
+{
+	bound->own = true;
+	bound->nkeys = Min(IndexRelationGetNumberOfKeyAttributes(index), MAX_KEY_COLUMNS);
+	for (int i = 0; i < bound->nkeys; i++)
+	{
+		Oid type = index->rd_opcintype[i];
+
+		bound->columns[i] = index->rd_index->indkey.values[i] - 1;
+		for (int16 strategy = 1; strategy <= BTMaxStrategyNumber; strategy++)
+			bound->compare[i][strategy] =
+				get_opcode(get_opfamily_member(index->rd_opfamily[i], type, type, strategy));
+	}
+}
+
+static void
+bind_index(Binding *binding, TableId table, Relation index)
+{
+	BoundIndex *bound = &binding->indexes[binding->nindexes];
+	IndexInfo *info = BuildIndexInfo(index);
+	bool simple = index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indimmediate &&
+				  info->ii_Expressions == NIL && info->ii_ExclusionOps == NULL &&
+				  !runs_user_code((Node *) info->ii_Predicate, NULL);
+
+	if (!info->ii_ReadyForInserts)
+		return;
+	bound->oid = RelationGetRelid(index);
+	bound->info = info;
+	if (simple)
+		bound->predicate = ExecInitQual(info->ii_Predicate, NULL);
+	else
+		binding->plain = false;
+
+	for (int id = 0; id < NUM_INDEXES; id++)
+	{
+		if (simple && index->rd_index->indisvalid && index_defs[id].table == table &&
+			strcmp(index_defs[id].name, RelationGetRelationName(index)) == 0)
+		{
+			bind_key(bound, index);
+			binding->positions[id] = binding->nindexes;
+		}
+	}
+	binding->nindexes++;
+}
+
+static void
+bind_indexes(Binding *binding, TableId table, Relation rel, LOCKMODE lockmode)
+{
+	List *oids = RelationGetIndexList(rel);
+	ListCell *cell;
+
+	binding->indexes = palloc0(list_length(oids) * sizeof(BoundIndex));
+	for (int id = 0; id < NUM_INDEXES; id++)
+		binding->positions[id] = -1;
+	foreach (cell, oids)
+	{
+		Relation index = index_open(lfirst_oid(cell), lockmode);
+
+		bind_index(binding, table, index);
+		index_close(index, lockmode);
+	}
+}
+
+static const char *
+missing_index(const Binding *binding, TableId table)
+{
+	for (int id = 0; id < NUM_INDEXES; id++)
+	{
+		if (index_defs[id].table == table && binding->positions[id] < 0)
+			return index_defs[id].name;
+	}
+	return NULL;
+}
+
+/* The binding lives in the transaction's memory until it is known to be good. */
+static Binding *
+bind_table(TableId table, Relation rel, LOCKMODE lockmode)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(TopTransactionContext, "stock table", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Binding *binding = palloc0(sizeof(Binding));
+
+	binding->memory = memory;
+	binding->relid = RelationGetRelid(rel);
+	binding->changes = catalog_table_changes(table);
+	check_columns(&table_defs[table], rel);
+	binding->columns = CreateTupleDescCopyConstr(rel->rd_att);
+	binding->columns->natts = table_defs[table].ncolumns;
+	binding->plain = rel->trigdesc == NULL && !rel->rd_rel->relispartition;
+	bind_checks(binding, rel->rd_att->constr);
+	binding->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(rel->rd_att), &TTSOpsVirtual);
+	binding->econtext = CreateStandaloneExprContext();
+	binding->econtext->ecxt_scantuple = binding->slot;
+	bind_indexes(binding, table, rel, lockmode);
+	MemoryContextSwitchTo(caller);
+	return binding;
+}
+
+/* The binding of a table that the caller has open.  It stays usable until the transaction ends. */
+const Binding *
+binding_get(TableId table, Relation rel, LOCKMODE lockmode)
+{
+	while (bindings[table] == NULL || bindings[table]->relid != RelationGetRelid(rel) ||
+		   bindings[table]->changes != catalog_table_changes(table))
+	{
+		Binding *binding = bind_table(table, rel, lockmode);
+
+		/* REINDEX CONCURRENTLY may have swapped two names while they were being read. */
+		if (binding->changes != catalog_table_changes(table))
+			continue;
+		if (missing_index(binding, table) != NULL)
+			catalog_mismatch(
+				psprintf("Index \"%s\" is missing or altered.", missing_index(binding, table)));
+
+		/* An outer call, whose trigger made this one, may still be using the old binding. */
+		if (bindings[table] != NULL)
+			MemoryContextSetParent(bindings[table]->memory, TopTransactionContext);
+		MemoryContextSetParent(binding->memory, CacheMemoryContext);
+		bindings[table] = binding;
+	}
+	return bindings[table];
+}

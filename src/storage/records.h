@@ -1,0 +1,293 @@
+/*
+ * records.h
+ *		The private tables' rows, as plain structs.
+ *
+ * NULL is a null pointer, NO_TIME in a time, and zero in a number that is
+ * positive whenever it is there.  sql/parts/10_tables.sql describes the columns.
+ */
+#ifndef STOCK_RECORDS_H
+#define STOCK_RECORDS_H
+
+#include <sys/socket.h>
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+#include "utils/inet.h"
+#include "utils/jsonb.h"
+#include "utils/numeric.h"
+
+/* Earlier than every time */
+#define NO_TIME DT_NOBEGIN
+
+typedef enum TableId
+{
+	TABLE_ITEM,
+	TABLE_BUCKET,
+	TABLE_ORDER,
+	TABLE_MOVEMENT,
+	TABLE_PAYMENT,
+	TABLE_REQUEST,
+	TABLE_SALE,
+	TABLE_TALLY,
+	TABLE_BLOCKED_BUYER,
+	TABLE_BLOCKED_NETWORK,
+	TABLE_LEASE,
+	TABLE_SUBSCRIBER,
+	TABLE_EVENT,
+	NUM_TABLES
+} TableId;
+
+/* The indexes that rows are looked up by, with their columns */
+typedef enum IndexId
+{
+	ITEM_BY_ID,			 /* id */
+	ITEM_BY_SKU,		 /* sku, shop */
+	ITEM_BY_FOLDED_SKU,	 /* folded_sku, shop */
+	BUCKET_BY_SLOT,		 /* counter_id, slot */
+	BUCKET_IF_SPLIT,	 /* counter_id; one bucket of each counter that has several */
+	ORDER_BY_KEY,		 /* order_key, shop */
+	ORDER_BY_DEADLINE,	 /* expires_at; orders that can expire */
+	ORDER_BY_ADDRESS,	 /* sale_id, address_hash, created_at */
+	MOVEMENT_BY_ITEM,	 /* item_id, at, id */
+	PAYMENT_BY_REF,		 /* order_key, shop, payment_ref */
+	REQUEST_BY_KEY,		 /* idempotency_key, shop */
+	SALE_BY_ID,			 /* id */
+	SALE_BY_KEY,		 /* sale_key, shop */
+	TALLY_BY_SUBJECT,	 /* sale_id, is_address, subject */
+	BLOCK_BY_BUYER,		 /* buyer, shop */
+	BLOCK_BY_NETWORK,	 /* shop, network */
+	LEASE_BY_NAME,		 /* name, shop */
+	SUBSCRIBER_BY_NAME,	 /* shop, subscriber */
+	EVENT_BY_SUBSCRIBER, /* subscriber_id, id */
+	NUM_INDEXES
+} IndexId;
+
+/* The first member of every record: which version of which row it is */
+typedef struct Row
+{
+	TableId table;
+	ItemPointerData tid;
+	bool mine;			  /* this transaction has written or locked it */
+	TransactionId locker; /* another one that may still hold it */
+} Row;
+
+typedef struct Ids
+{
+	int count;
+	int64 *at;
+} Ids;
+
+/* Ids as stored, for a list that is long and seldom needed; see ids_unpack() */
+typedef struct varlena PackedIds;
+
+typedef struct Figures
+{
+	int64 available;
+	int64 reserved;
+	int64 allocated;
+	int64 shortfall;
+} Figures;
+
+typedef struct ItemRow
+{
+	Row row;
+	int64 id;
+	TimestampTz exclusive_until;
+	bool archived;
+	const char *sku;
+	const char *shop;
+	const char *folded_sku;
+	Ids sale_ids;
+} ItemRow;
+
+typedef struct BucketRow
+{
+	Row row;
+	int64 counter_id;
+	int64 slot;
+	int64 depth;
+	Figures figures;
+	int64 version;
+	TimestampTz changed_at;
+	TimestampTz counted_at;
+} BucketRow;
+
+typedef enum OrderStatus
+{
+	ORDER_PENDING,
+	ORDER_PAYING,
+	ORDER_PAID,
+	ORDER_CANCELLED,
+	NUM_ORDER_STATUSES
+} OrderStatus;
+
+typedef enum Approval
+{
+	APPROVAL_NONE,
+	APPROVAL_REFUSED,
+	APPROVAL_GIVEN
+} Approval;
+
+/* A row of the array order_record.lines */
+typedef struct OrderLine
+{
+	int64 item_id;
+	int64 placed;
+	int64 quantity;
+	int64 shipped;
+	int64 cancelled;
+	int64 returned;
+	int64 sale_units;
+} OrderLine;
+
+typedef struct OrderLines
+{
+	int count;
+	OrderLine *at;
+} OrderLines;
+
+typedef struct OrderRow
+{
+	Row row;
+	int64 id;
+	TimestampTz created_at;
+	TimestampTz changed_at;
+	TimestampTz hold_until;
+	TimestampTz expires_at;
+	TimestampTz paying_since;
+	TimestampTz paid_at;
+	TimestampTz cancelled_at;
+	int64 sale_id;
+	int64 address_hash;
+	OrderStatus status;
+	bool payment_failed;
+	bool in_review;
+	Approval approved;
+	const char *order_key;
+	const char *shop;
+	const char *buyer;
+	const char *payment_ref;
+	const char *cancel_reason;
+	const char *address;
+	OrderLines lines;
+} OrderRow;
+
+typedef struct MovementRow
+{
+	Row row;
+	int64 item_id;
+	TimestampTz at;
+	int64 id;
+	Figures delta;
+	int64 order_id;
+	int64 line;
+	const char *kind;
+	const char *actor;
+	const char *order_key;
+	const char *idempotency_key;
+	const char *reason;
+} MovementRow;
+
+typedef struct PaymentRow
+{
+	Row row;
+	TimestampTz created_at;
+	TimestampTz changed_at;
+	TimestampTz resolved_at;
+	bool refund_due;
+	const char *order_key;
+	const char *shop;
+	const char *payment_ref;
+	const char *state;
+} PaymentRow;
+
+typedef struct RequestRow
+{
+	Row row;
+	TimestampTz created_at;
+	const char *idempotency_key;
+	const char *shop;
+	const char *order_key;
+	const char *fingerprint;
+} RequestRow;
+
+typedef struct SaleRow
+{
+	Row row;
+	int64 id;
+	int64 quantity;
+	TimestampTz starts_at;
+	TimestampTz ends_at;
+	int64 per_buyer;
+	const Interval *ttl;
+	const Interval *min_account_age;
+	const Interval *address_window;
+	double buyer_rate;
+	double ip_rate;
+	int64 max_per_address;
+	bool exclusive;
+	const char *sale_key;
+	const char *shop;
+	Numeric min_spend;
+	List *required_tags;
+	PackedIds *item_ids;
+} SaleRow;
+
+typedef struct TallyRow
+{
+	Row row;
+	int64 sale_id;
+	int64 units;
+	bool is_address;
+	const char *subject;
+} TallyRow;
+
+/* A row of either block list */
+typedef struct BlockRow
+{
+	Row row;
+	TimestampTz created_at;
+	TimestampTz until;
+	const char *shop;
+	const char *buyer;
+	inet *network;
+	const char *reason;
+} BlockRow;
+
+typedef struct LeaseRow
+{
+	Row row;
+	int64 token;
+	TimestampTz expires_at;
+	bool released;
+	const char *name;
+	const char *shop;
+} LeaseRow;
+
+typedef struct SubscriberRow
+{
+	Row row;
+	int64 id;
+	TimestampTz created_at;
+	const char *shop;
+	const char *subscriber;
+	List *kinds;
+} SubscriberRow;
+
+typedef struct EventRow
+{
+	Row row;
+	int64 subscriber_id;
+	int64 id;
+	TimestampTz at;
+	const char *kind;
+	const char *order_key;
+	const char *sku;
+	Jsonb *detail;
+} EventRow;
+
+extern PackedIds *ids_pack(Ids ids);
+extern Ids ids_unpack(PackedIds *packed);
+
+#endif
