@@ -1,0 +1,66 @@
+/*
+ * database.h
+ *		What backends, the launcher and its workers share about each database.
+ */
+#ifndef STOCK_DATABASE_H
+#define STOCK_DATABASE_H
+
+#include "nodes/pg_list.h"
+#include "shared/stats.h"
+
+#define REPORT_TEXT 256
+
+/* The orders whose cancellation raised an error, and the first of them */
+typedef struct Failures
+{
+	int64 count;
+	char shop[REPORT_TEXT];
+	char order_key[REPORT_TEXT];
+	char message[REPORT_TEXT];
+} Failures;
+
+/* What a worker found */
+typedef struct Report
+{
+	TimestampTz at; /* zero before the first visit */
+	TimestampTz tidied_at;
+	bool installed;
+	char problem[REPORT_TEXT]; /* why it could not do its work */
+	Failures failures;
+} Report;
+
+typedef struct Database
+{
+	pg_atomic_uint64 next_deadline;
+	pg_atomic_uint64 announced_at; /* by CREATE EXTENSION, which may commit much later */
+	TimestampTz launched_at;	   /* only the launcher uses this */
+	Report report;
+	Stats stats;
+} Database;
+
+typedef enum LauncherState
+{
+	LAUNCHER_DOWN,
+	LAUNCHER_RUNNING,
+	LAUNCHER_STARVED /* of worker slots */
+} LauncherState;
+
+extern void databases_request_memory(void);
+extern void databases_attach(void);
+extern uint64 databases_generation(void);
+extern void databases_keep_only(const List *oids, uint64 generation);
+
+extern Database *database_get(Oid oid);
+extern Database *database_mine(void);
+extern void database_note_deadline(TimestampTz deadline);
+extern void database_lower_deadline(Database *database, TimestampTz deadline);
+extern TimestampTz database_take_deadline(Database *database);
+extern TimestampTz database_next_deadline(Database *database);
+extern void report_set_text(char target[REPORT_TEXT], const char *text);
+extern Report database_report(const Database *database);
+extern void database_set_report(Database *database, const Report *report);
+
+extern void launcher_set_state(LauncherState state);
+extern LauncherState launcher_state(void);
+
+#endif

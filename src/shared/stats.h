@@ -1,0 +1,63 @@
+/*
+ * stats.h
+ *		Counts of calls, by function and outcome.
+ */
+#ifndef STOCK_STATS_H
+#define STOCK_STATS_H
+
+#include "datatype/timestamp.h"
+#include "port/atomics.h"
+
+/* clang-format off */
+#define COUNTED_FUNCTIONS(X) \
+	X(create_item) X(decrement) X(decrement_cas) X(increment) X(set_available) X(set_on_hand) \
+	X(set_on_hand_batch) X(lock_item) X(archive_item) X(available) X(repair) \
+	X(place_order) X(place_cart) X(place_batch) X(cancel_order) X(extend_order) X(amend_order) \
+	X(ship) X(cancel_lines) X(return_lines) X(expire_orders) \
+	X(begin_payment) X(fail_payment) X(confirm_payment) X(resolve_payment) \
+	X(set_sale) X(end_sale) X(sale_status) X(block) X(unblock) X(review_order) \
+	X(rate_limit) X(acquire_lease) X(renew_lease) X(release_lease) \
+	X(subscribe) X(unsubscribe) X(take_events) \
+	X(expiry)
+
+#define FUNCTION_ID(name) FUNCTION_##name,
+typedef enum FunctionId
+{
+	COUNTED_FUNCTIONS(FUNCTION_ID)
+	NUM_FUNCTIONS
+} FunctionId;
+/* clang-format on */
+
+/* More than there are pairs of a function and an outcome that it can give */
+#define STATS_ENTRIES 320
+
+typedef struct StatsCounts
+{
+	uint64 calls;
+	uint64 replays;
+	uint64 waits;
+} StatsCounts;
+
+typedef struct StatsEntry
+{
+	pg_atomic_uint32 tag; /* zero while unused, then fixed */
+	pg_atomic_uint64 calls;
+	pg_atomic_uint64 replays;
+	pg_atomic_uint64 waits;
+} StatsEntry;
+
+typedef struct Stats
+{
+	pg_atomic_uint64 since;
+	StatsEntry entries[STATS_ENTRIES];
+} Stats;
+
+extern const char *const function_names[NUM_FUNCTIONS];
+
+extern void stats_init(Stats *stats);
+extern void stats_count(FunctionId function, int outcome, StatsCounts counts);
+extern StatsCounts stats_read(FunctionId function, int outcome);
+extern TimestampTz stats_since(void);
+extern void stats_reset(void);
+
+#endif
