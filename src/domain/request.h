@@ -1,0 +1,14 @@
+/*
+ * request.h
+ *		Idempotency keys.  An order's key is its row, and is dealt with in place.c.
+ */
+#ifndef STOCK_REQUEST_H
+#define STOCK_REQUEST_H
+
+#include "domain/verdict.h"
+#include "storage/records.h"
+
+extern bool request_is_repeat(RequestRow *request, bool claim, Verdict *verdict);
+extern void request_withdraw(RequestRow *request);
+
+#endif
