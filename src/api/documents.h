@@ -1,0 +1,17 @@
+/*
+ * documents.h
+ *		The JSON arguments: lines, a context, a batch of orders, a list of counts.
+ */
+#ifndef STOCK_DOCUMENTS_H
+#define STOCK_DOCUMENTS_H
+
+#include "api/args.h"
+#include "domain/count.h"
+#include "domain/place.h"
+
+extern Lines arg_lines(Argument arg);
+extern void arg_context(Argument arg, Facts *facts);
+extern Placement *arg_orders(Argument arg, int *count);
+extern Count *arg_counts(Argument arg, int *count);
+
+#endif

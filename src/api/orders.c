@@ -1,0 +1,162 @@
+/*
+ * orders.c
+ *		The SQL functions that place an order or act on one.
+ */
+#include "postgres.h"
+
+#include "api/documents.h"
+#include "api/entry.h"
+#include "domain/expiry.h"
+
+#define DEFAULT_EXPIRIES 1000
+
+/* place_order and place_cart end alike, from the argument at this position on. */
+static void
+place_one(FunctionCallInfo fcinfo, Reply *reply, Lines lines, int buyer)
+{
+	Placement placement = {.order_key = arg_name(ARG(0, "order_key")), .lines = lines};
+
+	placement.facts.buyer = arg_optional_name(ARG(buyer, "buyer"));
+	placement.ttl_us = arg_duration_or(ARG(buyer + 1, "ttl"), DURATION_DEADLINE, 0);
+	placement.sale_key = arg_optional_name(ARG(buyer + 2, "sale_key"));
+	arg_context(ARG(buyer + 3, "context"), &placement.facts);
+	orders_place(ARG_SHOP(), &placement, 1);
+	reply_receipt(reply, placement.order_key, placement.receipt);
+}
+
+STOCK_FUNCTION(place_order, 8, ACCESS_WRITE)
+{
+	Line line = {.sku = arg_sku(ARG(1, "sku"))};
+
+	line.quantity = arg_units(ARG(2, "quantity"), 1);
+	place_one(fcinfo, reply, (Lines){1, &line}, 3);
+}
+
+STOCK_FUNCTION(place_cart, 7, ACCESS_WRITE)
+{
+	place_one(fcinfo, reply, arg_lines(ARG(1, "lines")), 2);
+}
+
+STOCK_FUNCTION(place_batch, 2, ACCESS_WRITE)
+{
+	int count;
+	Placement *placements = arg_orders(ARG(0, "orders"), &count);
+
+	reply_expect_many(reply);
+	orders_place(ARG_SHOP(), placements, count);
+	for (int i = 0; i < count; i++)
+		reply_receipt(reply, placements[i].order_key, placements[i].receipt);
+}
+
+static void
+act_as(FunctionCallInfo fcinfo, Reply *reply, OrderAction action, const char *operation,
+	   OrderRequest request)
+{
+	request.order_key = arg_name(ARG(0, "order_key"));
+	request.shop = ARG_SHOP();
+	reply_receipt(reply, request.order_key, order_act(action, operation, &request));
+}
+
+static void
+act(FunctionCallInfo fcinfo, Reply *reply, OrderAction action, OrderRequest request)
+{
+	act_as(fcinfo, reply, action, function_names[reply->function], request);
+}
+
+STOCK_FUNCTION(begin_payment, 4, ACCESS_WRITE)
+{
+	OrderRequest request = {.payment_ref = arg_optional_name(ARG(1, "payment_ref"))};
+
+	request.duration_us = arg_duration_or(ARG(2, "pay_within"), DURATION_DEADLINE, 0);
+	act(fcinfo, reply, order_begin_payment, request);
+}
+
+STOCK_FUNCTION(fail_payment, 3, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_fail_payment,
+		(OrderRequest){.payment_ref = arg_optional_name(ARG(1, "payment_ref"))});
+}
+
+STOCK_FUNCTION(confirm_payment, 3, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_confirm_payment,
+		(OrderRequest){.payment_ref = arg_name(ARG(1, "payment_ref"))});
+}
+
+STOCK_FUNCTION(resolve_payment, 3, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_resolve_payment,
+		(OrderRequest){.payment_ref = arg_name(ARG(1, "payment_ref"))});
+}
+
+STOCK_FUNCTION(cancel_order, 4, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_cancel,
+		(OrderRequest){.reason = arg_reason(ARG(1, "reason")),
+					   .flag = arg_bool_or(ARG(2, "force"), false)});
+}
+
+STOCK_FUNCTION(extend_order, 3, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_extend,
+		(OrderRequest){.duration_us = arg_duration(ARG(1, "ttl"), DURATION_DEADLINE)});
+}
+
+STOCK_FUNCTION(amend_order, 4, ACCESS_WRITE)
+{
+	OrderRequest request = {.lines = arg_lines(ARG(1, "lines"))};
+
+	request.idempotency_key = arg_optional_name(ARG(2, "idempotency_key"));
+	act(fcinfo, reply, order_amend, request);
+}
+
+STOCK_FUNCTION(review_order, 3, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_review,
+		(OrderRequest){.flag = DatumGetBool(arg_value(ARG(1, "approve")))});
+}
+
+/* Without a key, a retry that names lines could not be told from a second parcel. */
+static OrderRequest
+read_parcel(Argument lines, Argument key)
+{
+	OrderRequest request = {.idempotency_key = arg_optional_name(key)};
+
+	if (arg_given(lines))
+		request.lines = arg_lines(lines);
+	if (arg_given(lines) && !arg_given(key))
+		reject(flaw_of(ERRCODE_NULL_VALUE_NOT_ALLOWED, "must not be null when lines are given"),
+			   &key.path);
+	return request;
+}
+
+STOCK_FUNCTION(ship, 4, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_ship, read_parcel(ARG(1, "lines"), ARG(2, "idempotency_key")));
+}
+
+STOCK_FUNCTION(cancel_lines, 4, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_cancel_lines, read_parcel(ARG(1, "lines"), ARG(2, "idempotency_key")));
+}
+
+STOCK_FUNCTION(return_lines, 5, ACCESS_WRITE)
+{
+	OrderRequest request = read_parcel(ARG(2, "lines"), ARG(3, "idempotency_key"));
+
+	request.flag = DatumGetBool(arg_value(ARG(1, "restock")));
+	act_as(fcinfo, reply, order_return_lines,
+		   request.flag ? "return_lines+restock" : "return_lines", request);
+}
+
+STOCK_FUNCTION(expire_orders, 1, ACCESS_WRITE)
+{
+	int64 most = arg_limit_or(ARG(0, "max_orders"), DEFAULT_EXPIRIES);
+	Sweep sweep = sweep_begin();
+
+	while (sweep.expired < most && sweep_step(&sweep, most - sweep.expired))
+		;
+	sweep_warn(&sweep);
+	reply->result = Int64GetDatum(sweep.expired);
+	reply_count(reply, ACCEPTED);
+}
