@@ -34,8 +34,6 @@ judge(Operation operation, StockItem *item, const LevelRequest *request)
 {
 	Line line = {request->sku, request->quantity, item};
 
-	if (item == NULL)
-		return REFUSED(UNKNOWN_SKU);
 	if (operation == DECREMENT && item->stored.archived)
 		return REFUSED(ARCHIVED);
 	if (request->has_version && counter_level(item->counter).version != request->expected_version)
@@ -143,7 +141,8 @@ change_level(Operation operation, const LevelRequest *request)
 					  .shop = request->shop,
 					  .fingerprint = fingerprint(operation, request)};
 
-	change.verdict = judge(operation, change.item, request);
+	change.verdict =
+		change.item != NULL ? judge(operation, change.item, request) : REFUSED(UNKNOWN_SKU);
 	if (request_is_repeat(&key, is_ok(change.verdict), &change.verdict))
 	{
 		/* The first try may have committed since the item was read. */
@@ -154,7 +153,7 @@ change_level(Operation operation, const LevelRequest *request)
 	}
 
 	change.attempts = change.item != NULL ? 1 : 0;
-	if (!is_ok(change.verdict))
+	if (change.item == NULL || !is_ok(change.verdict))
 		return change;
 	if (request->max_attempts > 0)
 		change.verdict = compare_and_swap(change.item, request, &change.attempts);

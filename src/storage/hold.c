@@ -189,9 +189,8 @@ pursue(Search *search, int64 units)
 		if (gather_free(search, units) && free_units < missing)
 			await(search, any_busy);
 	}
-	else if (search->nfree > 0 && free_units >= missing)
-		enter_gate(search);
-	else if (busy == NULL && search->waits >= PATIENT_WAITS)
+	else if ((search->nfree > 0 && free_units >= missing) ||
+			 (busy == NULL && search->waits >= PATIENT_WAITS))
 		enter_gate(search);
 	else
 		await(search, any_busy);

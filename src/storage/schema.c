@@ -8,7 +8,8 @@
 
 /* clang-format off */
 #define COLUMN(record, member, kind) {#member, COLUMN_##kind, offsetof(record, member)}
-#define FIGURE(record, figures, member, suffix) {#member suffix, COLUMN_INT8, offsetof(record, figures.member)}
+#define FIGURE(record, figures, member, suffix) \
+	{#member suffix, COLUMN_INT8, offsetof(record, figures) + offsetof(Figures, member)}
 #define TABLE(name, record, columns) {name, sizeof(record), columns, lengthof(columns)}
 
 static const Column item_columns[] = {
