@@ -1,0 +1,74 @@
+-- After a hand edit of the private tables, audit names the item and repair mends it.
+\ir lib/begin.psql
+
+CALL given($$create_item('BYSTANDER', 5)$$, $$place_order('bystander', 'BYSTANDER')$$);
+SELECT replays($$repair('BYSTANDER')$$);
+
+-- The item has 10 units: 5 available, 2 reserved and 3 allocated.  In an edit, $1 is its id and $2 its SKU.
+CREATE FUNCTION mends(edit text, spread bool) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    item text := md5(edit || spread);
+    about text := one_line(format('%s (spread: %s): ', edit, spread));
+    before stock.levels;
+    after stock.levels;
+BEGIN
+    CALL given(format('create_item(%L, 10)', item));
+    IF spread THEN
+        CALL given(format('set_sale(%L, %L, exclusive => false)', item, ARRAY[item]));
+    END IF;
+    CALL given(format('place_order(%1$L, %1$L, 2)', item));
+    CALL given_paid(item || ' paid', item || ':3');
+    EXECUTE edit USING (SELECT id FROM stock.item AS i WHERE sku = item), item;
+
+    SELECT * INTO before FROM stock.levels WHERE sku = item;
+    RETURN NEXT is(rows_of('SELECT DISTINCT shop, sku FROM stock.audit()'), ARRAY['default ' || item], about || 'audit names it');
+    RETURN NEXT is(verdict(format('repair(%L)', item)), 'ok', about || 'repair');
+    SELECT * INTO after FROM stock.levels WHERE sku = item;
+    RETURN NEXT is_empty('SELECT sku FROM stock.audit() UNION ALL SELECT sku FROM unbalanced_items()', about || 'all agrees');
+    RETURN NEXT ok(after.on_hand = greatest(before.on_hand, 0) AND after.version > before.version,
+                   about || 'on_hand stays and the version rises');
+    RETURN NEXT is(verdict(format('repair(%L)', item)), 'ok replayed', about || 'once');
+
+    -- The item works again.
+    PERFORM stock.cancel_order(item), stock.cancel_lines(item || ' paid'), stock.increment(item, 1);
+    RETURN NEXT is(verdict(format('decrement(%L, %s)', item, after.on_hand + 1)), 'ok', about || 'every unit can be sold');
+END $$;
+
+SELECT mends(edit, spread)
+FROM unnest(ARRAY[
+         'UPDATE stock.bucket SET available = available + 7 WHERE counter_id = $1 AND slot = 0',
+         'UPDATE stock.bucket SET available = 0 WHERE counter_id = $1',
+         'UPDATE stock.bucket SET reserved = reserved + 4 WHERE counter_id = $1 AND slot = 0',
+         'UPDATE stock.bucket SET reserved = 0, allocated = 0, available = 0 WHERE counter_id = $1',
+         'UPDATE stock.bucket SET allocated = allocated - 50 WHERE counter_id = $1 AND slot = 0',
+         'UPDATE stock.bucket SET shortfall = 2 WHERE counter_id = $1 AND slot = 0',
+         'UPDATE stock.bucket SET depth = 6 WHERE counter_id = $1',
+         'DELETE FROM stock.bucket WHERE counter_id = $1 AND slot = 0',
+         'DELETE FROM stock.bucket WHERE counter_id = $1',
+         $$UPDATE stock.movement SET available_delta = 99 WHERE item_id = $1 AND kind = 'create'$$,
+         $$DELETE FROM stock.movement WHERE item_id = $1 AND kind IN ('create', 'allocate')$$,
+         $$UPDATE stock.order_record SET status = 'cancelled', cancelled_at = now() WHERE order_key = $2$$,
+         'UPDATE stock.order_record SET lines[1][3] = 20 WHERE order_key = $2',
+         $$DELETE FROM stock.order_record WHERE order_key = $2 || ' paid'$$]) AS edit,
+     unnest('{false, true}'::bool[]) AS spread;
+
+-- The correction is in the ledger, and the report gives the figures.
+CALL given($$create_item('A', 10, 'other')$$);
+UPDATE stock.bucket SET available = 12 WHERE counter_id = (SELECT id FROM stock.item WHERE shop = 'other');
+SELECT shows($$SELECT shop, sku, problem, detail #> '{level, available}', detail #> '{ledger, available}' FROM stock.audit()$$,
+             'other A ledger_mismatch 12 10');
+SELECT accepts($$repair('A', 'other')$$, '{"available": 12}');
+SELECT shows($$SELECT kind, available_delta, on_hand_delta FROM stock.movements WHERE shop = 'other' ORDER BY id$$,
+             'create 10 10', 'repair 2 2');
+
+-- Sums past 2^63 are reported, not raised.
+BEGIN;
+UPDATE stock.movement SET available_delta = 9223372036854775807 WHERE item_id = (SELECT id FROM stock.item WHERE shop = 'other');
+SELECT string_agg(sku, ' ') AS reported FROM stock.audit() \gset
+ROLLBACK;
+SELECT is(:'reported'::text, 'A', 'audit survives an overflowing ledger');
+
+SELECT throws_ok('UPDATE stock.bucket SET available = -1', '23514', NULL, 'no edit makes available negative');
+SELECT level_is('BYSTANDER', 4, reserved => 1);
+
+\ir lib/end.psql

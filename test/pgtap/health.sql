@@ -1,0 +1,57 @@
+-- The rows of health() that one session can cause and cure.
+\ir lib/begin.psql
+
+CREATE FUNCTION is_well(check_name text) RETURNS text LANGUAGE sql AS $$
+    SELECT is((SELECT ok FROM stock.health() WHERE name = check_name), true, check_name || ' is ok')
+$$;
+CREATE FUNCTION complains(check_name text, about text, advice text) RETURNS text LANGUAGE sql AS $$
+    SELECT alike((SELECT concat_ws(' | ', ok::text, detail, hint) FROM stock.health() WHERE name = check_name),
+                 format('false | %%%s%% | %%%s%%', about, advice), format('%s names %s and advises %s', check_name, about, advice))
+$$;
+
+SELECT shows('SELECT name FROM stock.health()', 'preloaded', 'worker', 'expiry_enabled', 'expiry_lag', 'expiry_failures',
+             'stuck_payments', 'refunds_due', 'shortfalls', 'event_backlog', 'long_transactions', 'fsync', 'synchronous_commit');
+SELECT is_well(name)
+FROM unnest('{preloaded, expiry_lag, expiry_failures, stuck_payments, refunds_due, shortfalls, event_backlog,
+              long_transactions, synchronous_commit}'::text[]) AS name;
+SELECT complains('expiry_enabled', 'stock.expiry', 'stock.expiry');
+SELECT is(ok, current_setting('fsync')::bool, 'fsync follows the setting') FROM stock.health() WHERE name = 'fsync';
+SET synchronous_commit = off;
+SELECT complains('synchronous_commit', 'off', 'synchronous_commit = on');
+SET synchronous_commit = local;
+SELECT is_well('synchronous_commit');
+
+CALL given($$create_item('TEE', 5, 'far')$$, $$place_order('tardy', 'TEE', shop => 'far')$$,
+           $$place_order('silent', 'TEE', shop => 'far')$$, $$begin_payment('silent', 'p', shop => 'far')$$);
+
+CALL age_order('tardy', '16 min');
+SELECT complains('expiry_lag', 'tardy', 'worker');
+SELECT is(stock.expire_orders(), 1::bigint, 'it is expired');
+SELECT is_well('expiry_lag');
+
+SELECT records($$confirm_payment('tardy', 'p', 'far')$$, 'late_payment');
+SELECT complains('refunds_due', 'tardy', 'resolve_payment');
+CALL given($$resolve_payment('tardy', 'p', 'far')$$);
+SELECT is_well('refunds_due');
+
+CALL age_order('silent', '61 min');
+SELECT complains('stuck_payments', 'silent', 'fail_payment');
+SELECT is_well('expiry_lag');
+CALL given($$confirm_payment('silent', 'p', 'far')$$);
+SELECT is_well('stuck_payments');
+
+CALL given($$set_on_hand('TEE', 0, shop => 'far')$$);
+SELECT complains('shortfalls', 'TEE', 'recount');
+CALL given($$increment('TEE', 20000, shop => 'far')$$);
+SELECT is_well('shortfalls');
+
+CALL given($$subscribe('mailer', shop => 'far')$$);
+SELECT shows($$SELECT count(*) FROM generate_series(1, 10000) AS n, stock.place_order(n::text, 'TEE', shop => 'far') WHERE ok$$,
+             '10000');
+SELECT complains('event_backlog', 'mailer', 'take_events');
+SELECT shows($$SELECT count(*) FROM stock.take_events('mailer', 9999, 'far')$$, '9999');
+SELECT is_well('event_backlog');
+UPDATE stock.event SET at = at - interval '61 min';
+SELECT complains('event_backlog', 'mailer', 'unsubscribe');
+
+\ir lib/end.psql

@@ -1,0 +1,61 @@
+-- Looking up one SKU or one order reads a handful of pages, however many orders there are.
+\ir lib/begin.psql
+
+-- The pages that a query reads when it is run for the second time.
+CREATE FUNCTION pages_read(query text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE query;
+    EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || query INTO plan;
+    RETURN (plan #> '{0, Plan, Shared Hit Blocks}')::int + (plan #> '{0, Plan, Shared Read Blocks}')::int;
+END $$;
+
+CALL given($$create_item('HOT', 1000000)$$, $$create_item('COLD', 10)$$,
+           $$set_sale('drop', '{HOT}', per_buyer => 5, max_per_address => 1)$$, $$place_order('cold', 'COLD')$$);
+
+-- Every view that has a SKU or an order key, searched by it, with the shop and without.
+CREATE TABLE lookup AS
+SELECT format('SELECT * FROM %s WHERE %s = %L%s', attrelid::regclass, attname, value, shop) AS query
+FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+JOIN (VALUES ('sku', 'COLD'), ('sku', 'UNKNOWN'), ('order_key', 'order 1'), ('order_key', 'cold')) AS v (name, value)
+    ON name = attname,
+     unnest(ARRAY['', $$ AND shop = 'default'$$]) AS shop
+WHERE relnamespace = 'stock'::regnamespace AND relkind = 'v';
+INSERT INTO lookup VALUES
+    ($$SELECT * FROM stock.levels WHERE sku = 'HOT'$$), ($$SELECT stock.available('HOT')$$),
+    ($$SELECT * FROM stock.order_lines WHERE sku = 'HOT' AND order_key = 'order 1'$$),
+    ($$SELECT * FROM stock.movements WHERE sku = 'HOT' AND order_key = 'order 1'$$),
+    ($$SELECT * FROM stock.sales WHERE sale_key = 'drop'$$), ($$SELECT * FROM stock.sale_status('drop')$$),
+    ('SELECT * FROM stock.refunds_due'), ('SELECT * FROM stock.stuck_payments'), ('SELECT * FROM stock.reviews'),
+    ('SELECT stock.expire_orders()'), ($$SELECT * FROM stock.place_order('cold', 'COLD')$$),
+    ($$SELECT * FROM stock.set_on_hand('HOT', 1000000, counted_at => now())$$),
+    ($$SELECT * FROM stock.place_order(gen_random_uuid()::text, 'HOT', 1, 'ann', NULL, 'drop', '{"address": "7"}')$$);
+
+-- The hot item owns nearly every order and movement.  A third of the orders have a payment.
+DO $$
+BEGIN
+    PERFORM stock.place_order('order ' || n, 'HOT', 1, 'buyer ' || n, '1 day', 'drop', jsonb_build_object('address', n::text))
+    FROM generate_series(1, 30000) AS n;
+    PERFORM stock.fail_payment('order ' || n, 'payment') FROM generate_series(1, 30000, 3) AS n;
+END $$;
+VACUUM ANALYZE;
+SELECT cmp_ok(pg_relation_size(name) / current_setting('block_size')::int, '>', 100::bigint, name || ' is too big to scan')
+FROM unnest('{stock.order_record, stock.movement, stock.payment}'::regclass[]) AS name;
+
+-- The plan that a prepared statement settles on cannot know which SKU it will get.
+SET plan_cache_mode = force_generic_plan;
+SELECT format('PREPARE by_sku_%1$s AS SELECT * FROM stock.%1$s WHERE shop = $1 AND sku = $2', view),
+       format('INSERT INTO lookup VALUES (%L)', format($$EXECUTE by_sku_%s('default', 'COLD')$$, view))
+FROM unnest('{levels, order_lines, movements}'::text[]) AS view \gexec
+
+CREATE VIEW verdicts AS
+SELECT cmp_ok(pages_read(query), '<=', CASE WHEN query ~ 'stock\.\w+\(' THEN 100 ELSE 30 END, query) FROM lookup;
+TABLE verdicts;
+
+-- The same in a shop with many items.
+SELECT shows($$SELECT count(*) FROM generate_series(1, 10000) AS n, stock.create_item('item ' || n) WHERE ok$$, '10000');
+VACUUM ANALYZE;
+TABLE verdicts;
+
+\ir lib/end.psql
