@@ -1,0 +1,95 @@
+"""Every answer that a run has to reach before it may pass."""
+
+KEYED = "ok replayed key_conflict unknown_sku"
+CLOSED = "unknown_order already_paid already_cancelled"
+PAID_UNITS = "ok replayed key_conflict unknown_order not_paid exceeds_order"
+NEW_UNITS = (
+    "ok replayed key_conflict unknown_sku archived sale_only not_started ended"
+    " limit_reached sale_sold_out insufficient"
+)
+PLACING = (
+    f"{NEW_UNITS} already_cancelled blocked unknown_sale not_in_sale rate_limited"
+    " not_eligible accepted_for_review"
+)
+
+# decrement_cas answers version_conflict only to concurrent callers.
+OUTCOMES = {
+    "create_item": "ok exists",
+    "decrement": f"{KEYED} insufficient version_conflict archived",
+    "decrement_cas": f"{KEYED} insufficient archived",
+    "increment": f"{KEYED} version_conflict",
+    "set_available": f"{KEYED} version_conflict in_shortfall",
+    "set_on_hand": f"{KEYED} version_conflict stale_count",
+    "set_on_hand_batch": "ok unknown_sku stale_count invalid duplicate_sku",
+    "lock_item": "ok unknown_sku",
+    "archive_item": "ok replayed unknown_sku",
+    "repair": "replayed unknown_sku",
+    "available": "called",
+    "place_order": PLACING,
+    "place_cart": PLACING,
+    "place_batch": PLACING,
+    "begin_payment": f"ok replayed {CLOSED} expired stale_payment",
+    "fail_payment": f"ok replayed {CLOSED} stale_payment",
+    "confirm_payment": "ok replayed unknown_order late_payment duplicate_payment",
+    "cancel_order": "ok replayed unknown_order payment_in_progress already_paid",
+    "extend_order": f"ok {CLOSED} expired payment_in_progress",
+    "amend_order": f"{NEW_UNITS} {CLOSED} expired payment_in_progress",
+    "ship": f"{PAID_UNITS} in_review insufficient",
+    "cancel_lines": PAID_UNITS,
+    "return_lines": PAID_UNITS,
+    "resolve_payment": "ok replayed unknown_order nothing_due",
+    "review_order": "ok replayed unknown_order not_in_review",
+    "set_sale": "ok unknown_sku",
+    "end_sale": "ok replayed unknown_sale",
+    "sale_status": "unknown upcoming live sold_out ended",
+    "block": "ok replayed",
+    "unblock": "ok replayed",
+    "rate_limit": "allowed refused",
+    "acquire_lease": "ok held",
+    "renew_lease": "ok not_holder",
+    "release_lease": "ok not_holder",
+    "subscribe": "ok replayed",
+    "unsubscribe": "ok replayed",
+    "take_events": (
+        "placed amended paying payment_failed paid cancelled late_payment"
+        " duplicate_payment shipped lines_cancelled returned in_review shortfall"
+    ),
+    "expire_orders": "called",
+    "prune": "called",
+    "audit": "called",
+    "health": "called",
+    "reset_stats": "called",
+    "grant_access": "called",
+    "revoke_access": "called",
+}
+EVENT_KINDS = OUTCOMES["take_events"].split()
+NOT_ROUTED = (
+    "lock_item",
+    "take_events",
+    "reset_stats",
+    "grant_access",
+    "revoke_access",
+)
+
+
+def word_of(row):
+    if row.get("replayed") and row["ok"]:
+        return "replayed"
+    if row.get("ok") and "in_review" in (row.get("detail") or ()):
+        return "accepted_for_review"
+    if "allowed" in row:
+        return "allowed" if row["allowed"] else "refused"
+    return row.get("outcome") or row.get("phase") or row.get("kind")
+
+
+class Coverage:
+    """Which answers of these functions the database has not given yet."""
+
+    def __init__(self, functions):
+        self.missing = {(f, word) for f in functions for word in OUTCOMES[f].split()}
+        self.required = len(self.missing)
+        self.calls = 0
+
+    def note(self, function, rows):
+        self.calls += 1
+        self.missing -= {(function, word) for word in ("called", *map(word_of, rows))}

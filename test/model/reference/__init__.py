@@ -1,0 +1,56 @@
+"""A reference model of stock: what every call and view must answer.
+
+It knows nothing of buckets, locks or tables, and serves one caller. Each rule
+is a function with the name and the parameters of the SQL function it models.
+"""
+
+import pickle
+
+from . import fulfilment, levels, orders, payments, sales, services, upkeep
+from .shop import Shop
+from .views import VIEWS
+
+
+def without_nulls(value):
+    """NULL means the default, in an argument as in a JSON field."""
+    if isinstance(value, dict):
+        return {k: without_nulls(v) for k, v in value.items() if v is not None}
+    if isinstance(value, list):
+        return [without_nulls(element) for element in value]
+    return value
+
+
+class Model:
+    def __init__(self, shop_names):
+        self.shops = {name: Shop() for name in shop_names}
+
+    def set_clock(self, clock):
+        for shop in self.shops.values():
+            shop.clock = clock
+
+    def call(self, function, arguments):
+        """Apply a call and return the rows to expect, or raise Malformed."""
+        arguments = without_nulls(arguments)
+        if "shop" not in arguments:
+            return getattr(upkeep, function)(self.shops.values(), **arguments)
+        shop = self.shops[arguments.pop("shop")]
+        topics = (levels, orders, payments, fulfilment, sales, services)
+        topic = next(topic for topic in topics if hasattr(topic, function))
+        return getattr(topic, function)(shop, **arguments)
+
+    def view(self, view):
+        return [
+            {"shop": name, **row}
+            for name, shop in self.shops.items()
+            for row in VIEWS[view](shop)
+        ]
+
+    def save(self):
+        return pickle.dumps(self.shops)
+
+    def restore(self, saved):
+        """Roll back. Rate counters stay as they are."""
+        shops = pickle.loads(saved)
+        for name, shop in shops.items():
+            shop.tries = self.shops[name].tries
+        self.shops = shops

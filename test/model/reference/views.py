@@ -1,0 +1,117 @@
+"""The rows that each view must show for a shop. Naming columns come first."""
+
+from ipaddress import ip_interface
+
+from . import payments as payment_rules
+from . import sales as sale_rules
+from .services import holder
+
+
+def columns(source, names):
+    return {name: getattr(source, name) for name in names.split()}
+
+
+def levels(shop):
+    for sku, item in shop.items.items():
+        yield {"sku": sku, **item.figures(), **columns(item, "archived version")}
+
+
+def movements(shop):
+    for sku, item in shop.items.items():
+        for movement in filter(None, [item.carried, *item.ledger]):
+            yield {"sku": sku, **movement}
+
+
+def orders(shop):
+    names = (
+        "status buyer sale_key cancel_reason payment_ref"
+        " created_at expires_at paid_at cancelled_at"
+    )
+    for key, order in shop.orders.items():
+        in_review = order.review == "open"
+        yield {"order_key": key, "in_review": in_review, **columns(order, names)}
+
+
+def order_lines(shop):
+    for key, order in shop.orders.items():
+        for sku, line in order.lines.items():
+            yield {
+                "order_key": key,
+                "sku": sku,
+                **columns(line, "quantity shipped cancelled returned"),
+                "to_ship": line.unshipped if order.status == "paid" else 0,
+            }
+
+
+def payment_rows(shop, fates):
+    for key, order in shop.orders.items():
+        for ref, fate in fates(order).items():
+            yield {"order_key": key, "payment_ref": ref, "state": fate}
+
+
+def payments(shop):
+    return payment_rows(shop, lambda order: order.payments)
+
+
+def refunds_due(shop):
+    return payment_rows(shop, payment_rules.refunds_due)
+
+
+def stuck_payments(shop):
+    """A round is over long before an hour has passed."""
+    return []
+
+
+def sales(shop):
+    for key, sale in shop.sales.items():
+        yield {
+            "sale_key": key,
+            "skus": sorted(sale.skus),
+            **columns(sale, "sold " + " ".join(sale_rules.RULES)),
+            "exclusive": sale.exclusive is not False,
+        }
+
+
+def reviews(shop):
+    for key, order in shop.orders.items():
+        if order.review == "open":
+            yield {"order_key": key, **columns(order, "sale_key buyer address status")}
+
+
+def blocks(shop):
+    for (buyer, network), terms in sale_rules.blocks_in_force(shop).items():
+        if network is not None:  # as psycopg reads an inet
+            single = network.num_addresses == 1
+            network = network.network_address if single else ip_interface(network)
+        yield {"buyer": buyer, "network": network, **terms}
+
+
+def leases(shop):
+    for name, lease in shop.leases.items():
+        if holder(shop, name):
+            yield {"name": name, **columns(lease, "token expires_at")}
+
+
+def subscribers(shop):
+    for name, subscriber in shop.subscribers.items():
+        backlog = len(subscriber.backlog)
+        yield {"subscriber": name, "kinds": subscriber.kinds, "backlog": backlog}
+
+
+VIEWS = {
+    view.__name__: view
+    for view in (
+        levels,
+        movements,
+        orders,
+        order_lines,
+        payments,
+        refunds_due,
+        stuck_payments,
+        sales,
+        reviews,
+        blocks,
+        leases,
+        subscribers,
+    )
+}

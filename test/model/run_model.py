@@ -1,0 +1,194 @@
+"""Random calls of every function, checked against the reference model."""
+
+import time
+from datetime import timedelta
+
+import rounds
+import stories
+from calls import DAY, HOUR, INSTANT, WEIGHTS, Calls
+from database import clock
+from outcomes import NOT_ROUTED, OUTCOMES, Coverage
+from referee import Difference, Referee
+from reference import Model
+from reference.expected import Undecidable
+
+STEPS = 300
+MAX_DEPTH = 4
+MOMENT = timedelta(milliseconds=100)
+ISOLATION_LEVELS = ["READ COMMITTED"] * 2 + ["REPEATABLE READ", "SERIALIZABLE"]
+
+# A function of each access level, from the lowest up.
+ACCESS = {"read": "available", "sell": "place_order", "admin": "set_on_hand"}
+
+
+class Round:
+    """Two shops that use the same names for everything, and must never meet."""
+
+    def __init__(self, options, database, rng, name, coverage):
+        self.options = options
+        self.database = database
+        self.rng = rng
+        self.model = Model([f"shop {name}", f"Shop {name}"])
+        self.referee = Referee(database, self.model, coverage)
+        self.log = self.referee.log
+        self.shops = [Calls(rng, self.model, shop) for shop in self.model.shops]
+        self.functions = callable_functions(options, WEIGHTS)
+
+    def play(self):
+        """Returns False if the round had to be cut short."""
+        direct = not self.options.router
+        if direct:
+            self.referee.ask("reset_stats", {})
+        try:
+            for calls in self.shops:
+                for call in calls.opening():
+                    self.referee.call(*call)
+            for step in range(1, STEPS + 1):
+                self.step()
+                if step % self.options.check_every == 0:
+                    self.referee.check_views()
+            while self.referee.levels:
+                self.referee.commit()
+            self.referee.check_views()
+            self.referee.call("audit", {})
+            if direct:
+                self.referee.check_stats()
+                self.change_access()
+            finished = True
+        except Undecidable:
+            if self.referee.levels:
+                self.referee.send("ROLLBACK")
+            finished = False
+        self.close_shops()
+        return finished
+
+    def step(self):
+        steps = {
+            self.call: 100,
+            self.story: 3,
+            self.malformed_call: 2,
+            self.expire: 1.5,
+            self.prune: 0.6,
+            self.inspect: 0.6,
+            self.outlive_deadline: 0.4,
+            self.steer_transaction: 0 if self.options.router else 10,
+        }
+        (step,) = self.rng.choices(list(steps), steps.values())
+        step(self.rng.choices(self.shops, (4, 1))[0])
+        self.referee.check_views(["levels"])
+
+    def call(self, calls):
+        self.referee.call(*calls.draw(self.functions))
+
+    def story(self, calls):
+        for call in stories.tell(calls):
+            self.referee.call(*call)
+
+    def malformed_call(self, calls):
+        function, arguments = calls.draw(self.functions)
+        self.referee.call(function, calls.spoil(arguments), malformed=True)
+
+    def small_limit(self, calls):
+        """Through a router a limit holds for each shard, not for the sum."""
+        return None if self.options.router else calls.maybe(0.5, 1, 7)
+
+    def expire(self, calls):
+        self.referee.call("expire_orders", {"max_orders": self.small_limit(calls)})
+
+    def prune(self, calls):
+        age = calls.one(INSTANT, INSTANT, DAY)
+        self.referee.call(
+            "prune", {"older_than": age, "max_rows": self.small_limit(calls)}
+        )
+        self.referee.ask("prune", {"older_than": age})
+        self.referee.check_views()
+
+    def inspect(self, calls):
+        self.referee.call(calls.one("audit", "health"), {})
+
+    def outlive_deadline(self, calls):
+        """Act on an order before its deadline, and again after it."""
+        order = {"order_key": calls.new_order_key(), "shop": calls.shop_name}
+        self.referee.call("place_order", {**order, "sku": "A", "ttl": MOMENT})
+        deadline = clock() + MOMENT
+        begin = ("begin_payment", {**order, "payment_ref": "p1"})
+        fail = ("fail_payment", {**order, "payment_ref": calls.one("p1", None)})
+        extend = ("extend_order", {**order, "ttl": HOUR})
+        self.referee.call(*calls.one(begin, begin, begin, fail, extend))
+        time.sleep(max(0, (deadline - clock()).total_seconds()))
+        for _ in range(3):
+            self.referee.call(
+                *calls.one(begin, fail, fail, extend, ("expire_orders", {}))
+            )
+
+    def steer_transaction(self, calls):
+        depth = len(self.referee.levels)
+        if depth == 0 or (depth < MAX_DEPTH and calls.chance(0.35)):
+            self.referee.begin(calls.one(*ISOLATION_LEVELS))
+        elif calls.chance(0.6):
+            self.referee.commit()
+        else:
+            self.referee.roll_back()
+
+    def change_access(self):
+        """Each grant replaces the last, and includes the levels below it."""
+        role = "stock model role"
+        self.referee.send(f'BEGIN; CREATE ROLE "{role}"')
+        for level in self.rng.sample([*ACCESS, None], 4):
+            if level is None:
+                self.referee.ask("revoke_access", {"role": role})
+            else:
+                self.referee.ask("grant_access", {"role": role, "level": level})
+            allowed = self.database.query(
+                "SELECT f FROM unnest(%s::text[]) f"
+                " WHERE has_function_privilege("
+                "%s, ('stock.' || f)::regproc, 'EXECUTE')",
+                [list(ACCESS.values()), role],
+            )
+            expected = list(ACCESS.values())[: [None, *ACCESS].index(level)]
+            if [row["f"] for row in allowed] != expected:
+                raise Difference(f"access level {level}", expected, allowed)
+        self.referee.send("ROLLBACK")
+
+    def close_shops(self):
+        """Leave nothing for a later round's expire_orders, prune or health."""
+        shops = self.model.shops
+        call, view = self.database.call, self.database.view
+        for row in view("orders", shops):
+            if row["status"] in ("pending", "paying"):
+                call("cancel_order", pick(row, "order_key", force=True))
+        for row in view("refunds_due", shops):
+            call("resolve_payment", pick(row, "order_key", "payment_ref"))
+        for row in view("levels", shops):
+            if row["shortfall"]:
+                call("increment", pick(row, "sku", quantity=row["shortfall"]))
+        for row in view("sales", shops):
+            call("end_sale", pick(row, "sale_key"))
+        for row in view("subscribers", shops):
+            call("unsubscribe", pick(row, "subscriber"))
+        call("prune", {"older_than": INSTANT})
+
+
+def pick(row, *columns, **more):
+    return {**{column: row[column] for column in ("shop", *columns)}, **more}
+
+
+def callable_functions(options, functions):
+    return [f for f in functions if not (options.router and f in NOT_ROUTED)]
+
+
+def main():
+    parser = rounds.option_parser(__doc__)
+    rounds.add_round_options(parser)
+    parser.add_argument(
+        "--router", action="store_true", help="the database is a stock_router"
+    )
+    parser.add_argument(
+        "--check-every", type=int, default=30, help="steps between reads of all views"
+    )
+    options = parser.parse_args()
+    rounds.play(options, Round, Coverage(callable_functions(options, OUTCOMES)))
+
+
+if __name__ == "__main__":
+    main()
