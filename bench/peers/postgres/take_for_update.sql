@@ -1,0 +1,5 @@
+PERFORM FROM item WHERE sku = p_sku AND slot = 0 AND available >= p_quantity FOR UPDATE;
+IF FOUND THEN
+    UPDATE item SET available = available - p_quantity, reserved = reserved + p_quantity
+    WHERE sku = p_sku AND slot = 0;
+END IF;

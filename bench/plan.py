@@ -1,0 +1,70 @@
+"""The terms in which bench/groups says what to measure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+
+from bench.lab import Lab
+from bench.results import Result, Sample
+
+# Makes one run, of about so many seconds if its length is free, and checks it.
+Run = Callable[[float], Sample]
+Prepare = Callable[[Lab], Run]
+Figure = Callable[[Result], float | None]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    label: str
+    prepare: Prepare
+    pace: float = 1  # its share of the group's run length
+    once: bool = False  # too long to repeat in every round
+
+
+@dataclass(frozen=True)
+class Target:
+    text: str
+    figure: Figure
+    at_least: float | None = None
+    at_most: float | None = None
+    unit: str = "×"
+    headline: bool = False  # whether the README shows it
+
+    def verdict(self, figure: float) -> str:
+        if self.at_least is not None:
+            return "met" if figure >= self.at_least else "missed"
+        if self.at_most is not None:
+            return "met" if figure <= self.at_most else "missed"
+        return ""
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    rows: list[Row]
+    targets: list[Target] = field(default_factory=list)
+    metrics: tuple[str, ...] = ("rate", "p50", "p99", "wal", "cpu")
+    pace: float = 2 / 3  # its share of DURATION
+
+
+def highest(rows: str, metric: str) -> Figure:
+    """The highest median among the rows whose names match a pattern."""
+
+    def figure(result: Result) -> float | None:
+        medians = (result.median(r, metric) for r in result.samples if fnmatch(r, rows))
+        return max((median for median in medians if median is not None), default=None)
+
+    return figure
+
+
+def quotient(top: Figure, bottom: Figure) -> Figure:
+    def figure(result: Result) -> float | None:
+        above, below = top(result), bottom(result)
+        return None if above is None or not below else above / below
+
+    return figure
+
+
+def ratio(rows: str, against: str, metric: str = "rate") -> Figure:
+    return quotient(highest(rows, metric), highest(against, metric))

@@ -1,0 +1,142 @@
+"""Publishes the latest result of each group, and rewrites the docs' figures from them.
+
+A block runs from the line <!-- bench:NAME --> to the line <!-- /bench:NAME -->.
+"""
+
+import re
+import statistics
+import sys
+from pathlib import Path
+
+from bench import chart, report, results
+from bench.groups import GROUPS
+from bench.report import distinct, table
+from bench.results import Result
+from bench.system import ROOT, Failure
+
+PAGES = ["README.md", "docs/performance.md", "docs/scaling.md"]
+CHART = "docs/performance.svg"
+BLOCK = re.compile(r"^(<!-- bench:(\w+) -->\n).*?^(<!-- /bench:\2 -->)", re.M | re.S)
+
+
+def machines(published: dict[str, Result]) -> str:
+    return " and ".join(dict.fromkeys(result.machine for result in published.values()))
+
+
+def hardware(published: dict[str, Result]) -> str:
+    runs = published.values()
+    software = distinct(f"{name} {v}" for r in runs for name, v in r.versions.items())
+    flush = statistics.median(r.flush_ms for r in runs)
+    method = distinct(f"`ROUNDS={r.rounds} DURATION={r.duration:g}`" for r in runs)
+    return (
+        f"Measured on {machines(published)}, shared by the servers and their clients.\n"
+        f"The disk flushes 8 kB in {flush:.2g} ms. {software}.\n"
+        f"Run on {distinct(sorted(r.date for r in runs))} with {method}."
+    )
+
+
+def chart_link(path: str) -> str:
+    return f"![Orders a second on one item, from 1 to 256 clients]({path})"
+
+
+def headline(published: dict[str, Result]) -> str:
+    body = [
+        [target.text, report.measured(target, figure)]
+        for target, figure in report.targets(published)
+        if target.headline and figure is not None
+    ]
+    parts = [
+        chart_link(CHART) if "sweep" in published else "",
+        table(["Durable orders a second", "`stock`"], body) if body else "",
+        f"Measured by `make bench` on {machines(published)},\n"
+        "with 64 clients, or each side's best number for batches.\n"
+        "[Performance](docs/performance.md) has the method and every figure.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def scaling(result: Result) -> str:
+    """At a million a second, 1 µs an order is a core, and 1 byte is 1 MB/s."""
+    estimate = table(
+        [
+            "Estimate for 1,000,000 orders a second",
+            "shard cores",
+            "router cores",
+            "WAL MB/s",
+        ],
+        [
+            [
+                label,
+                *(
+                    report.cell(result, row, m, False)
+                    for m in ("cpu", "router_cpu", "wal")
+                ),
+            ]
+            for row, label in [
+                ("routed-order", "`place_order`"),
+                ("routed-batch", "`place_batch`"),
+            ]
+        ],
+    )
+    return (
+        f"Measured by `make bench ONLY=router` on {result.machine},\n"
+        "shared by the router, one shard and the clients.\n"
+        "WAL and CPU are for one order.\n\n"
+        f"{report.group_table(GROUPS['router'], result)}\n\n{estimate}"
+    )
+
+
+def blocks(published: dict[str, Result]) -> dict[str, str]:
+    found = {name: report.group_table(GROUPS[name], r) for name, r in published.items()}
+    found["hardware"] = hardware(published)
+    found["targets"] = report.target_table(published)
+    found["headline"] = headline(published)
+    if "sweep" in published:
+        found["sweep"] = f"{chart_link(Path(CHART).name)}\n\n{found['sweep']}"
+    if "router" in published:
+        del found["router"]
+        found["scaling"] = scaling(published["router"])
+    return found
+
+
+def rewrite_pages(bodies: dict[str, str]) -> None:
+    unplaced = set(bodies)
+
+    def fill(block: re.Match[str]) -> str:
+        opening, name, closing = block.groups()
+        unplaced.discard(name)
+        return f"{opening}\n{bodies[name]}\n\n{closing}" if name in bodies else block[0]
+
+    for page in PAGES:
+        (ROOT / page).write_text(BLOCK.sub(fill, (ROOT / page).read_text()))
+    if unplaced:
+        raise Failure(f"no page has a block for {', '.join(sorted(unplaced))}")
+
+
+def main() -> None:
+    for name, result in results.load(results.LATEST).items():
+        if result.scale == 1:
+            result.save(results.PUBLISHED)
+        else:
+            print(f"Left out {name}: it was a trial at SCALE={result.scale:g}.")
+
+    stored = results.load(results.PUBLISHED)
+    published = {name: stored[name] for name in GROUPS if name in stored}
+    if not published:
+        raise Failure("there are no results: run make bench first")
+    if "sweep" in published:
+        (ROOT / CHART).write_text(chart.draw(published["sweep"]))
+    rewrite_pages(blocks(published))
+
+    for name in GROUPS:
+        origin = (
+            f"commit {published[name].commit}" if name in published else "no result"
+        )
+        print(f"{name}: {origin}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failure as failure:
+        sys.exit(f"bench-docs: {failure}")

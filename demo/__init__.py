@@ -1,0 +1,1 @@
+"""A flash sale, on stock and on a shop written by hand."""
