@@ -9,6 +9,7 @@
 #include "access/transam.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_collation.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -80,7 +81,7 @@ static void
 bind_key(BoundIndex *bound, Relation index)
 {
 	bound->own = true;
-	bound->nkeys = Min(IndexRelationGetNumberOfKeyAttributes(index), MAX_KEY_COLUMNS);
+	bound->nkeys = IndexRelationGetNumberOfKeyAttributes(index);
 	for (int i = 0; i < bound->nkeys; i++)
 	{
 		Oid type = index->rd_opcintype[i];
@@ -90,6 +91,35 @@ bind_key(BoundIndex *bound, Relation index)
 			bound->compare[i][strategy] =
 				get_opcode(get_opfamily_member(index->rd_opfamily[i], type, type, strategy));
 	}
+}
+
+static bool
+is_as_defined(const IndexDef *def, Relation index)
+{
+	const TableDef *table = &table_defs[def->table];
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		if (index->rd_indoption[i] != 0)
+			return false;
+		appendStringInfo(&columns, "%s%s", i > 0 ? ", " : "",
+						 table->columns[index->rd_index->indkey.values[i] - 1].name);
+	}
+	return index->rd_index->indisvalid && strcmp(columns.data, def->columns) == 0;
+}
+
+/* Scans compare with the C collation, so the index must be in that order. */
+static bool
+is_bytewise(Relation index)
+{
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		if (OidIsValid(index->rd_indcollation[i]) && index->rd_indcollation[i] != C_COLLATION_OID)
+			return false;
+	}
+	return true;
 }
 
 static void
@@ -112,8 +142,9 @@ bind_index(Binding *binding, TableId table, Relation index)
 
 	for (int id = 0; id < NUM_INDEXES; id++)
 	{
-		if (simple && index->rd_index->indisvalid && index_defs[id].table == table &&
-			strcmp(index_defs[id].name, RelationGetRelationName(index)) == 0)
+		if (simple && index_defs[id].table == table &&
+			strcmp(index_defs[id].name, RelationGetRelationName(index)) == 0 &&
+			is_as_defined(&index_defs[id], index) && is_bytewise(index))
 		{
 			bind_key(bound, index);
 			binding->positions[id] = binding->nindexes;

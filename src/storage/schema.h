@@ -52,6 +52,7 @@ typedef struct IndexDef
 {
 	const char *name;
 	TableId table;
+	const char *columns;
 	bool hinted; /* its rows are read often enough to remember where they are */
 } IndexDef;
 

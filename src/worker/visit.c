@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/dbcommands.h"
 #include "domain/expiry.h"
 #include "domain/lease.h"
 #include "pgstat.h"
@@ -35,8 +36,10 @@
 typedef struct Visit
 {
 	Database *database;
+	char database_name[NAMEDATALEN];
 	TimestampTz started_at;
 	Report report;
+	ErrorData *error;
 	Sweep sweep;
 	bool may_work;
 	bool more;
@@ -62,6 +65,7 @@ in_transaction(void (*step)(Visit *visit), Visit *visit)
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
+	strlcpy(visit->database_name, get_database_name(MyDatabaseId), NAMEDATALEN);
 	visit->report.installed = catalog_installed();
 	visit->more = false;
 	if (visit->report.installed)
@@ -182,7 +186,8 @@ work_or_note_error(Visit *visit)
 	{
 		HOLD_INTERRUPTS();
 		MemoryContextSwitchTo(TopMemoryContext);
-		report_set_text(visit->report.problem, CopyErrorData()->message);
+		visit->error = CopyErrorData();
+		report_set_text(visit->report.problem, visit->error->message);
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
 		RESUME_INTERRUPTS();
@@ -194,9 +199,15 @@ work_or_note_error(Visit *visit)
 static void
 log_news(const Visit *visit, const Report *before)
 {
+	const ErrorData *error = visit->error;
+
 	if (visit->report.problem[0] != '\0' && strcmp(visit->report.problem, before->problem) != 0)
-		ereport(WARNING, (errmsg("stock cannot expire orders in database %u: %s", MyDatabaseId,
-								 visit->report.problem)));
+		ereport(
+			WARNING,
+			(errmsg("stock cannot expire orders in database \"%s\": %s", visit->database_name,
+					visit->report.problem),
+			 error != NULL && error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
+			 error != NULL && error->hint != NULL ? errhint("%s", error->hint) : 0));
 	if (strcmp(visit->report.failures.order_key, before->failures.order_key) != 0)
 		sweep_warn(&visit->sweep);
 }
