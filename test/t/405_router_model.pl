@@ -1,0 +1,20 @@
+# The model test, through a router and three shards on two servers.
+
+use strict;
+use warnings;
+
+use StockRouter;
+use StockTest;
+use Test::More;
+
+my @nodes  = map { start_node("model$_", conf => 'stock.expiry = off') } 0 .. 1;
+my @shards = map { create_shard($nodes[ $_ % 2 ], "shard$_") } 0 .. 2;
+my $router = create_router($nodes[0], 'router', \@shards);
+
+$nodes[0]->command_ok(
+	[ qw(/usr/bin/python3 -B test/model/run_model.py --router --seed 1 --rounds 3 --dsn), $nodes[0]->connstr('router') ],
+	'the router agrees with the model');
+is(rows_of($router, 'SELECT count(DISTINCT shard) FROM stock.levels, stock.shard_of(shop)'),
+	3, 'whose shops were on every shard');
+
+done_testing;
