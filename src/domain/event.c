@@ -55,6 +55,10 @@ audience_of(const char *shop)
 	if (audience != NULL)
 		return audience;
 	audience = palloc0(sizeof(Audience));
+	call_remember(MEMO_SUBSCRIBERS, 0, shop, audience);
+	if (table_is_unused(TABLE_SUBSCRIBER))
+		return audience;
+
 	scan = row_scan(SUBSCRIBER_BY_NAME, &subscriber.row, (Range){.equal = 1});
 	while (row_next(scan, &subscriber.row))
 	{
@@ -67,7 +71,6 @@ audience_of(const char *shop)
 		}
 	}
 	row_scan_end(scan);
-	call_remember(MEMO_SUBSCRIBERS, 0, shop, audience);
 	return audience;
 }
 

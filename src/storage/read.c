@@ -321,6 +321,17 @@ row_scan_end(RowScan *scan)
 	pfree(scan);
 }
 
+/*
+ * Whether a table has never had a row, or has been vacuumed down to none, which is
+ * quicker to learn than that a key is missing.  SERIALIZABLE needs the search, for
+ * its predicate lock.
+ */
+bool
+table_is_unused(TableId table)
+{
+	return !IsolationIsSerializable() && !block_exists(call_table(table)->rel, 0);
+}
+
 /* The first row of a range whose key is in the record */
 bool
 row_first(IndexId index, Row *record, Range range)
@@ -328,6 +339,8 @@ row_first(IndexId index, Row *record, Range range)
 	RowScan scan;
 	bool found;
 
+	if (table_is_unused(index_defs[index].table))
+		return false;
 	begin_scan(&scan, index, record, range);
 	found = row_next(&scan, record);
 	end_scan(&scan);

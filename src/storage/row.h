@@ -37,6 +37,7 @@ typedef struct Range
 
 typedef struct RowScan RowScan;
 
+extern bool table_is_unused(TableId table);
 extern bool row_find(IndexId index, Row *record);
 extern RowScan *row_scan(IndexId index, const Row *key, Range range);
 extern bool row_next(RowScan *scan, Row *record);
