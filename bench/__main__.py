@@ -1,11 +1,11 @@
 """Measures stock against its peers and its targets."""
 
 import argparse
+import fnmatch
 import math
 import sys
 import time
 from dataclasses import replace
-from fnmatch import fnmatch
 
 import psycopg
 
@@ -18,20 +18,25 @@ from bench.runner import run_group
 from bench.system import ROOT, Failure, NotInstalled, require
 
 
-def selection(text: str) -> list[Group]:
-    groups = []
-    for word in text.split(","):
-        name, _, pattern = word.strip().partition(":")
-        if name not in GROUPS:
+def select_group(text: str) -> Group:
+    """Reads GROUP or GROUP:PATTERN+PATTERN..."""
+    name, _, choice = text.strip().partition(":")
+    if name not in GROUPS:
+        raise argparse.ArgumentTypeError(f"no group {name!r} among {', '.join(GROUPS)}")
+    group = GROUPS[name]
+    known = [row.name for row in group.rows]
+    chosen: list[str] = []
+    for pattern in (choice or "*").split("+"):
+        if not (matches := fnmatch.filter(known, pattern)):
             raise argparse.ArgumentTypeError(
-                f"no group {name!r} among {', '.join(GROUPS)}"
+                f"no row {pattern!r} among {', '.join(known)}"
             )
-        rows = [row for row in GROUPS[name].rows if fnmatch(row.name, pattern or "*")]
-        if not rows:
-            known = ", ".join(row.name for row in GROUPS[name].rows)
-            raise argparse.ArgumentTypeError(f"no row {pattern!r} among {known}")
-        groups.append(replace(GROUPS[name], rows=rows))
-    return groups
+        chosen += matches
+    return replace(group, rows=[row for row in group.rows if row.name in chosen])
+
+
+def selection(text: str) -> list[Group]:
+    return [select_group(word) for word in text.split(",")]
 
 
 def positive(text: str) -> float:
@@ -53,7 +58,7 @@ def parse_arguments() -> tuple[list[Group], Options]:
         "--only",
         type=selection,
         default=list(GROUPS.values()),
-        metavar="GROUP[:ROW],...",
+        metavar="GROUP[:ROW+...],...",
     )
     add(
         "--duration",
