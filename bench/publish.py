@@ -14,7 +14,6 @@ from bench.report import distinct, table
 from bench.results import Result
 from bench.system import ROOT, Failure
 
-PAGES = ["README.md", "docs/performance.md", "docs/scaling.md"]
 CHART = "docs/performance.svg"
 BLOCK = re.compile(r"^(<!-- bench:(\w+) -->\n).*?^(<!-- /bench:\2 -->)", re.M | re.S)
 
@@ -107,8 +106,8 @@ def rewrite_pages(bodies: dict[str, str]) -> None:
         unplaced.discard(name)
         return f"{opening}\n{bodies[name]}\n\n{closing}" if name in bodies else block[0]
 
-    for page in PAGES:
-        (ROOT / page).write_text(BLOCK.sub(fill, (ROOT / page).read_text()))
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        page.write_text(BLOCK.sub(fill, page.read_text()))
     if unplaced:
         raise Failure(f"no page has a block for {', '.join(sorted(unplaced))}")
 
