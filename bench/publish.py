@@ -46,7 +46,7 @@ def headline(published: dict[str, Result]) -> str:
     ]
     parts = [
         chart_link(CHART) if "sweep" in published else "",
-        table(["Durable orders a second", "`stock`"], body) if body else "",
+        table(["Durable orders a second", "`stock` ÷ the other"], body) if body else "",
         f"Measured by `make bench` on {machines(published)},\n"
         "with 64 clients, or each side's best number for batches.\n"
         "[Performance](docs/performance.md) has the method and every figure.",
