@@ -1,8 +1,9 @@
 """Every group, in the order in which they run."""
 
 from bench.groups import ageing, bulk, orders, router, rules
+from bench.plan import Group
 
-GROUPS = {
+GROUPS: dict[str, Group] = {
     group.name: group
     for module in (orders, rules, bulk, router, ageing)
     for group in module.GROUPS

@@ -44,7 +44,7 @@ def shop_with(setup: str) -> Callable[[Lab], Shop]:
 
 
 def sell_out(shop: Shop, workload: Workload) -> Shop:
-    """A crowd takes the last units, which leaves as many buckets as a drop does."""
+    """A crowd takes the last units, which leaves the item as a real drop would."""
     pgbench.repeat(
         shop.database, shop.own(workload), 2 * LAST_UNITS // workload.clients
     )
