@@ -16,6 +16,7 @@ STEPS = 300
 MAX_DEPTH = 4
 MOMENT = timedelta(milliseconds=100)
 ISOLATION_LEVELS = ["READ COMMITTED"] * 2 + ["REPEATABLE READ", "SERIALIZABLE"]
+SETTINGS = [{}, {}, {"order_ttl": 4 * HOUR, "payment_timeout": 6 * HOUR}]
 
 # A function of each access level, from the lowest up.
 ACCESS = {"read": "available", "sell": "place_order", "admin": "set_on_hand"}
@@ -28,7 +29,8 @@ class Round:
         self.options = options
         self.database = database
         self.rng = rng
-        self.model = Model([f"shop {name}", f"Shop {name}"])
+        self.settings = {} if options.router else rng.choice(SETTINGS)
+        self.model = Model([f"shop {name}", f"Shop {name}"], self.settings)
         self.referee = Referee(database, self.model, coverage)
         self.log = self.referee.log
         self.shops = [Calls(rng, self.model, shop) for shop in self.model.shops]
@@ -39,6 +41,9 @@ class Round:
         direct = not self.options.router
         if direct:
             self.referee.ask("reset_stats", {})
+            self.referee.send("RESET stock.order_ttl; RESET stock.payment_timeout")
+        for name, duration in self.settings.items():
+            self.referee.send(f"SET stock.{name} = {duration.seconds}")
         try:
             for calls in self.shops:
                 for call in calls.opening():
@@ -71,6 +76,7 @@ class Round:
             self.prune: 0.6,
             self.inspect: 0.6,
             self.outlive_deadline: 0.4,
+            self.outlive_rule: 0.25,
             self.steer_transaction: 0 if self.options.router else 10,
         }
         (step,) = self.rng.choices(list(steps), steps.values())
@@ -115,11 +121,29 @@ class Round:
         fail = ("fail_payment", {**order, "payment_ref": calls.one("p1", None)})
         extend = ("extend_order", {**order, "ttl": HOUR})
         self.referee.call(*calls.one(begin, begin, begin, fail, extend))
-        time.sleep(max(0, (deadline - clock()).total_seconds()))
+        sleep_until(deadline)
         for _ in range(3):
             self.referee.call(
                 *calls.one(begin, fail, fail, extend, ("expire_orders", {}))
             )
+
+    def outlive_rule(self, calls):
+        """Order before and after a sale starts or ends, or a block runs out."""
+        shop, moment = {"shop": calls.shop_name}, clock() + MOMENT
+        sale = {"sale_key": "timed", "skus": ["B"], **shop}
+        rule = calls.one(
+            ("set_sale", {**sale, "starts_at": moment, "unset": ["ends_at"]}),
+            ("set_sale", {**sale, "ends_at": moment, "unset": ["starts_at"]}),
+            ("block", {"buyer": "timed", "until": moment, **shop}),
+        )
+        self.referee.call(*rule)
+        for when in (clock(), moment):
+            sleep_until(when)
+            for sale_key in ("timed", None):
+                order = {"order_key": calls.new_order_key(), "sku": "B", **shop}
+                terms = {"buyer": "timed", "sale_key": sale_key}
+                self.referee.call("place_order", order | terms)
+        self.referee.call("end_sale", {"sale_key": "timed", **shop})
 
     def steer_transaction(self, calls):
         depth = len(self.referee.levels)
@@ -167,6 +191,10 @@ class Round:
         for row in view("subscribers", shops):
             call("unsubscribe", pick(row, "subscriber"))
         call("prune", {"older_than": INSTANT})
+
+
+def sleep_until(moment):
+    time.sleep(max(0, (moment - clock()).total_seconds()))
 
 
 def pick(row, *columns, **more):

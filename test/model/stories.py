@@ -11,7 +11,7 @@ SALE = "story"
 
 
 def open_sale(calls, sku, **rules):
-    unset = [rule for rule in RULES if rule not in rules and rule != "exclusive"]
+    unset = [rule for rule in RULES if rules.get(rule) is None and rule != "exclusive"]
     sale = {"sale_key": SALE, "skus": [sku], "exclusive": False}
     yield "set_sale", {**sale, **rules, "unset": unset}
     yield "increment", {"sku": sku, "quantity": 6}
@@ -47,8 +47,9 @@ def rules_tighten(calls, key, sku):
 
 def same_address(calls, key, sku):
     terms = {"sale_key": SALE, "context": {"address": "3 Hill Way"}}
+    window = calls.one(None, DAY, DAY, INSTANT)
     order = {"order_key": key}
-    yield from open_sale(calls, sku, max_per_address=1)
+    yield from open_sale(calls, sku, max_per_address=1, address_window=window)
     yield placing(calls, calls.new_order_key(), sku, **terms)
     yield placing(calls, key, sku, **terms)
     if calls.chance(0.7):

@@ -5,10 +5,13 @@ is a function with the name and the parameters of the SQL function it models.
 """
 
 import pickle
+from datetime import timedelta
 
 from . import fulfilment, levels, orders, payments, sales, services, upkeep
 from .shop import Shop
 from .views import VIEWS
+
+DEFAULT_SETTINGS = {"order_ttl": timedelta(minutes=15), "payment_timeout": None}
 
 
 def without_nulls(value):
@@ -21,8 +24,9 @@ def without_nulls(value):
 
 
 class Model:
-    def __init__(self, shop_names):
-        self.shops = {name: Shop() for name in shop_names}
+    def __init__(self, shop_names, settings=None):
+        settings = DEFAULT_SETTINGS | (settings or {})
+        self.shops = {name: Shop(settings) for name in shop_names}
 
     def set_clock(self, clock):
         for shop in self.shops.values():

@@ -2,13 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from . import sales
 from .expected import ANYTHING, AnyOrder, Between, Having
 from .shop import Refusal, Replay, trim, verdict
-
-DEFAULT_TTL = timedelta(minutes=15)
 
 
 @dataclass
@@ -142,7 +139,7 @@ def place(shop, key, lines, buyer=None, ttl=None, sale_key=None, context=None):
     sale = admit(shop, wanted, buyer, sale_key, context)
 
     address = context.get("address")
-    deadline = shop.now() + (ttl or (sale and sale.ttl) or DEFAULT_TTL)
+    deadline = shop.now() + (ttl or (sale and sale.ttl) or shop.settings["order_ttl"])
     order = Order(key, request, buyer, sale_key, sale, address, shop.now(), deadline)
     order.expires_at = deadline
     shop.emit("placed", key)

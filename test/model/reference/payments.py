@@ -38,6 +38,7 @@ def begin_payment(shop, order, payment_ref=None, pay_within=None):
         raise Refusal("stale_payment")
     switch_to(order, payment_ref, "in_progress")
     order.status = "paying"
+    pay_within = pay_within or shop.settings["payment_timeout"]
     order.expires_at = pay_within and shop.now() + pay_within
     shop.emit("paying", order.key)
 

@@ -55,7 +55,8 @@ class Item:
 class Shop:
     """One tenant. `clock` brackets the call that is being judged."""
 
-    def __init__(self):
+    def __init__(self, settings):
+        self.settings = settings
         self.clock = None
         self.items = {}
         self.keys = {}

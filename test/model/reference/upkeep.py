@@ -3,6 +3,7 @@
 from .expected import Between, Pattern, Undecidable
 from .orders import expire, is_overdue
 from .payments import refunds_due
+from .sales import blocks_in_force
 from .shop import FIGURES
 
 
@@ -56,6 +57,7 @@ def prune_shop(shop):
     shop.keys = {
         key: use for key, use in shop.keys.items() if use["order_key"] in shop.orders
     }
+    shop.blocks = blocks_in_force(shop)
     in_use = [order.sale for order in shop.orders.values()]
     for sale in shop.sales.values():
         if shop.has_passed(sale.ends_at) and sale not in in_use:
