@@ -67,6 +67,11 @@ CALL given($$end_sale('drop')$$);
 SELECT refuses($$amend_order('ann', cart('S2:3'))$$, 'ended');
 SELECT accepts($$amend_order('ann', cart('S2:1 A:2'))$$);
 
+-- A cap that came after the order cannot be checked without a buyer.
+CALL given($$set_sale('open', '{A}', exclusive => false)$$, $$place_order('nameless', 'A', sale_key => 'open')$$,
+           $$set_sale('open', per_buyer => 5)$$);
+SELECT refuses($$amend_order('nameless', cart('A:2'))$$, 'not_eligible', '{"detail.fact": "buyer"}');
+
 -- Cancelling gives back to the sale what the order holds now.
 CALL given($$create_item('T', 50)$$, $$set_sale('two', '{T}', quantity => 5, per_buyer => 5)$$,
            $$place_order('t1', 'T', 1, 'cy', sale_key => 'two')$$, $$amend_order('t1', cart('T:4'))$$, $$cancel_order('t1')$$);

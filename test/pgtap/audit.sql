@@ -43,6 +43,8 @@ FROM unnest(ARRAY[
          'UPDATE stock.bucket SET allocated = allocated - 50 WHERE counter_id = $1 AND slot = 0',
          'UPDATE stock.bucket SET shortfall = 2 WHERE counter_id = $1 AND slot = 0',
          'UPDATE stock.bucket SET depth = 6 WHERE counter_id = $1',
+         'UPDATE stock.bucket SET depth = -1 WHERE counter_id = $1',
+         'INSERT INTO stock.bucket VALUES ($1, 16, 5, 3, 0, 0, 0, 0, now())',
          'DELETE FROM stock.bucket WHERE counter_id = $1 AND slot = 0',
          'DELETE FROM stock.bucket WHERE counter_id = $1',
          $$UPDATE stock.movement SET available_delta = 99 WHERE item_id = $1 AND kind = 'create'$$,
@@ -68,6 +70,17 @@ SELECT string_agg(sku, ' ') AS reported FROM stock.audit() \gset
 ROLLBACK;
 SELECT is(:'reported'::text, 'A', 'audit survives an overflowing ledger');
 
+-- Until it is mended, damage that a call cannot work around is an error, not a wrong answer or a crash.
+CALL given($$create_item('D', 160)$$, $$set_sale('d', '{D}', exclusive => false)$$, $$place_order('d', 'D', sale_key => 'd')$$);
+SELECT id FROM stock.item WHERE sku = 'D' \gset
+SELECT matches(error_of(format(edit, :id) || '; SELECT * FROM stock.' || call), '^XX001', edit) FROM (VALUES
+    ('DELETE FROM stock.bucket WHERE counter_id = %s AND slot = 3', $$decrement('D', 150)$$),
+    ('UPDATE stock.bucket SET depth = 99 WHERE counter_id = %s', $$decrement('D', 150)$$),
+    ('UPDATE stock.bucket SET available = 2 ^ 62 WHERE counter_id = %s', $$available('D')$$),
+    ('DELETE FROM stock.item WHERE id = %s', $$end_sale('d')$$),
+    ('DELETE FROM stock.sale', $$amend_order('d', cart('D:2'))$$),
+    ($$UPDATE stock.order_record SET lines = '{1, 2}'$$, $$cancel_order('d')$$),
+    ('UPDATE stock.order_record SET lines[1][3] = NULL', $$cancel_order('d')$$)) AS cases (edit, call);
 SELECT throws_ok('UPDATE stock.bucket SET available = -1', '23514', NULL, 'no edit makes available negative');
 SELECT level_is('BYSTANDER', 4, reserved => 1);
 

@@ -41,6 +41,9 @@ SELECT keeps_out('{198.51.100.1, 203.0.113.9, 203.0.113.200, 2001:db8:1::, 2001:
 SELECT accepts($$unblock(network => '198.51.100.0/24')$$);
 SELECT keeps_out('{}', '{198.51.100.77}');
 
+-- A mask on the buyer's address does not hide it.
+SELECT keeps_out('{203.0.113.9/8, 2001:db8:2::1/16}', '{203.0.113.8/8}');
+
 -- An entry ends at "until", and blocking again replaces it.
 BEGIN;
 CALL given($$block('dee', '192.0.2.1', clock_timestamp() + '2 ms')$$);
@@ -66,7 +69,8 @@ CALL given($$block(network => '0.0.0.0/0')$$);
 SELECT keeps_out('{0.0.0.0, 255.255.255.255}', '{::, 2001:db8:3::1}');
 CALL given($$unblock(network => '0.0.0.0/0')$$, $$block(network => '::/0')$$);
 SELECT keeps_out('{::, ffff::1}', '{11.0.0.0}');
-CALL given($$unblock(network => '::/0')$$);
+CALL given($$block(network => '::/0', until => '2020-01-01')$$);
+SELECT keeps_out('{}', '{::, ffff::1}');
 
 -- Random, heavily nested networks, a third of them expired, against PostgreSQL's own containment.
 SELECT setseed(0.5) \gset

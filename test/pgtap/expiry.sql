@@ -29,6 +29,18 @@ CALL wait_past(clock_timestamp() + '1 ms');
 SELECT shows('SELECT stock.expire_orders() FROM generate_series(1, 3)', '1000', '1', '0');
 SELECT level_is('BULK', 1001);
 
+-- An order that cannot be cancelled does not hold up those behind it.
+SELECT shows($$SELECT count(*) FILTER (WHERE ok)
+               FROM generate_series(1, 100) AS n, stock.place_order('queue' || n, 'BULK', ttl => '1 ms')$$, '100');
+ALTER TABLE stock.order_record ADD CONSTRAINT stubborn CHECK (order_key <> 'queue1' OR status = 'pending');
+CALL wait_past(clock_timestamp() + '1 ms');
+SET client_min_messages = error;
+SELECT is(stock.expire_orders(99), 99::bigint, 'the other 99 expire');
+SET client_min_messages = warning;
+SELECT level_is('BULK', 1000, reserved => 1);
+ALTER TABLE stock.order_record DROP CONSTRAINT stubborn;
+SELECT is(stock.expire_orders(), 1::bigint, 'and so does that one, once it can');
+
 -- A deadline that passes during a transaction counts.
 BEGIN;
 CALL given($$place_order('x1', 'A', ttl => '1 ms')$$, $$place_order('x2', 'A', ttl => '1 ms')$$);

@@ -91,6 +91,11 @@ SELECT is(outcomes($$set_on_hand_batch(many_lines('L', 100000, 5))$$), '{ok 1001
           'a count may have 100,000 rows');
 SELECT rejects($$set_on_hand_batch(many_lines('L', 100001))$$, 'counts');
 
+-- Lists of names are bounded too.
+SELECT accepts($$set_sale('wide', array_fill('L1'::text, '{100000}'), required_tags => array_fill('t'::text, '{1000}'))$$);
+SELECT rejects($$set_sale('wide', array_fill('L1'::text, '{100001}'))$$, 'skus');
+SELECT rejects($$set_sale('wide', required_tags => array_fill('t'::text, '{1001}'))$$, 'required_tags');
+
 -- A context has up to 8 kB of text.
 CREATE FUNCTION context_of(bytes int) RETURNS jsonb LANGUAGE sql AS $$
     SELECT jsonb_build_object('address', noise(bytes - length('{"address": ""}')))

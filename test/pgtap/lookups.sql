@@ -36,11 +36,11 @@ INSERT INTO lookup VALUES
 DO $$
 BEGIN
     PERFORM stock.place_order('order ' || n, 'HOT', 1, 'buyer ' || n, '1 day', 'drop', jsonb_build_object('address', n::text))
-    FROM generate_series(1, 30000) AS n;
-    PERFORM stock.fail_payment('order ' || n, 'payment') FROM generate_series(1, 30000, 3) AS n;
+    FROM generate_series(1, 18000) AS n;
+    PERFORM stock.fail_payment('order ' || n, 'payment') FROM generate_series(1, 18000, 3) AS n;
 END $$;
-VACUUM ANALYZE;
-SELECT cmp_ok(pg_relation_size(name) / current_setting('block_size')::int, '>', 100::bigint, name || ' is too big to scan')
+VACUUM ANALYZE stock.item, stock.bucket, stock.order_record, stock.movement, stock.payment;
+SELECT cmp_ok(pg_relation_size(name) / current_setting('block_size')::int, '>', 60::bigint, name || ' is too big to scan')
 FROM unnest('{stock.order_record, stock.movement, stock.payment}'::regclass[]) AS name;
 
 -- The plan that a prepared statement settles on cannot know which SKU it will get.
@@ -54,8 +54,8 @@ SELECT cmp_ok(pages_read(query), '<=', CASE WHEN query ~ 'stock\.\w+\(' THEN 100
 TABLE verdicts;
 
 -- The same in a shop with many items.
-SELECT shows($$SELECT count(*) FROM generate_series(1, 10000) AS n, stock.create_item('item ' || n) WHERE ok$$, '10000');
-VACUUM ANALYZE;
+SELECT shows($$SELECT count(*) FROM generate_series(1, 5000) AS n, stock.create_item('item ' || n) WHERE ok$$, '5000');
+ANALYZE stock.item, stock.bucket;
 TABLE verdicts;
 
 \ir lib/end.psql

@@ -60,7 +60,7 @@ SELECT is(run_examples('default'), :'answers', 'the same answers after DROP and 
 
 SET client_min_messages = error;     -- a publication warns about wal_level
 CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-SELECT matches(error_of(change || $$; SELECT stock.place_order('new', 'A', 9)$$), error, change) FROM (VALUES
+SELECT matches(error_of(change || $$; SELECT stock.place_order('new', 'A', 9)$$), error, one_line(change)) FROM (VALUES
     ('ALTER TABLE stock.order_record ADD CHECK (buyer IS NOT NULL) NOT VALID', '^23514'),
     ($$UPDATE stock.order_record SET buyer = ''; ALTER TABLE stock.order_record ALTER buyer SET NOT NULL$$, '^23502'),
     ($$CREATE UNIQUE INDEX ON stock.order_record (shop) WHERE status = 'pending'$$, '^23505'),
@@ -69,6 +69,11 @@ SELECT matches(error_of(change || $$; SELECT stock.place_order('new', 'A', 9)$$)
     ('ALTER TABLE stock.item RENAME archived TO hidden', '^55000'),
     ('ALTER TABLE stock.item DROP CONSTRAINT item_sku_key', '^55000'),
     ('ALTER TABLE stock.movement RENAME TO ledger', '^55000'),
+    ($$ALTER TABLE stock.order_record RENAME TO hidden;
+       CREATE VIEW stock.order_record AS TABLE stock.hidden$$, '^55000'),
+    ('ALTER TYPE stock.receipt ADD ATTRIBUTE extra int', '^55000'),
+    ($$UPDATE pg_extension SET extversion = '0.0' WHERE extname = 'stock'; ALTER TABLE stock.item SET (fillfactor = 90)$$,
+     '^55000'),
     ('CREATE TRIGGER skip BEFORE UPDATE ON stock.bucket FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger'),
     ('CREATE TRIGGER skip BEFORE INSERT ON stock.movement FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger')
 ) AS cases (change, error);

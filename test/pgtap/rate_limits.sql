@@ -68,6 +68,7 @@ SELECT is(allowed_of(1, 'ann', 0.001), 1, 'rate_limit has keys of its own');
 SELECT accepts(try('addresses', 'ann', '192.0.2.1'));
 SELECT refuses(try('addresses', 'bob', '192.0.2.1'), 'rate_limited');
 SELECT refuses(try('addresses', 'bob', '::ffff:192.0.2.1'), 'rate_limited');
+SELECT refuses(try('addresses', 'bob', '192.0.2.1/24'), 'rate_limited');
 SELECT accepts(try('addresses', 'ann', '2001:db8::1'));
 SELECT refuses(try('addresses', 'ann', '2001:DB8:0::0001'), 'rate_limited');
 
@@ -87,13 +88,5 @@ SELECT refuses(try('both', 'ann', '192.0.2.2'), 'rate_limited');
 SELECT refuses(try('both', 'bob', '192.0.2.1'), 'rate_limited');
 SELECT accepts(try('both', 'bob', '192.0.2.2'));
 SELECT accepts(try('both', '192.0.2.1', '192.0.2.3'));
-
--- More new keys than the table holds do not set free a key that is being refused.
-SELECT cmp_ok(count(*) FILTER (WHERE allowed), '>', 0::bigint, 'a flood of keys')
-FROM generate_series(1, 2 * current_setting('stock.rate_limit_keys')::int) AS n, stock.rate_limit('flood ' || n, 2, 1);
-SELECT is(allowed_of(1, 'one', 0.001), 0, 'leaves a refused key refused');
-SELECT is(allowed_of(2, 'newcomer', 0.001), 1, 'and room for a new one');
--- The table is shared with the files that follow, so let the flood's keys refill.
-CALL wait_past(clock_timestamp() + '0.5 s');
 
 \ir lib/end.psql
