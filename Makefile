@@ -15,7 +15,7 @@ OBJS = $(SOURCES:.c=.o)
 DATA = $(wildcard sql/stock--*--*.sql)
 DATA_built = $(INSTALL_SQL)
 PG_CPPFLAGS = -Isrc -DSTOCK_VERSION='"$(STOCK_VERSION)"'
-PG_CFLAGS = -fvisibility=hidden
+override PG_CFLAGS += -fvisibility=hidden
 EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
 
 # With these options both drivers find their expected output in expected/.

@@ -29,6 +29,9 @@ my @poolers;
 # Die on a signal, so that the END blocks stop the servers.
 use sigtrap qw(die INT TERM HUP);
 
+# PostgreSQL's modules send STDERR to a file, where the reason for dying is easily missed.
+$SIG{__DIE__} //= sub { diag("died: @_") unless $^S // 1 };    ## no critic (RequireLocalizedPunctuationVars)
+
 # new_node(NAME, conf => TEXT, preload => 0, install_path => DIR, OPTION => ...) returns
 # a node that is not yet started.  The other options go to PostgreSQL::Test::Cluster's init.
 sub new_node
