@@ -12,6 +12,7 @@ from database import Database, spell
 from referee import Difference
 
 PATIENCE_S = float(os.environ.get("PG_TEST_TIMEOUT_DEFAULT", 180))
+LINGER_S = 0.003
 
 
 class Finished(Exception):
@@ -119,14 +120,23 @@ class Client:
         self.log.append((function, arguments))
         return self.database.call(function, arguments)
 
+    def linger(self, function, arguments, end="COMMIT"):
+        """Keep a call's locks for a moment, or others would hardly ever wait."""
+        self.database.query("BEGIN")
+        rows = self.send(function, arguments)
+        time.sleep(LINGER_S)
+        self.database.query(end)
+        return rows
+
     def operation(self, action):
         self.tickets.take()
         self.journal.figures["operations"] += 1
         return self.persist(action)
 
     def call(self, function, allowed, **arguments):
-        """Make a call that commits by itself, and must end in an allowed outcome."""
-        (row,), retried = self.operation(lambda: self.send(function, arguments))
+        """Make and commit a call that must end in an allowed outcome."""
+        send = self.linger if self.rng.random() < 0.3 else self.send
+        (row,), retried = self.operation(lambda: send(function, arguments))
         if row["outcome"] not in allowed.split():
             raise Difference(spell(function, arguments), allowed, row)
         self.journal.figures[function, row["outcome"]] += 1
@@ -144,10 +154,5 @@ class Client:
         return row
 
     def roll_back(self, function, arguments):
-        def attempt():
-            self.database.query("BEGIN")
-            self.send(function, arguments)
-            self.database.query("ROLLBACK")
-
-        self.operation(attempt)
+        self.operation(lambda: self.linger(function, arguments, "ROLLBACK"))
         self.journal.figures["rolled back"] += 1

@@ -24,6 +24,7 @@ MIN_PHASES = 5
 MUST_HAPPEN = (
     "rolled back",
     ("decrement", "insufficient"),
+    ("decrement_cas", "version_conflict"),
     ("place_order", "insufficient"),
     ("place_order", "limit_reached"),
     ("place_order", "sale_sold_out"),
