@@ -4,14 +4,9 @@ from collections import Counter, defaultdict
 from itertools import accumulate, pairwise
 
 from activities import OPENING_STOCK, SHOPS, SUBSCRIBER, event_names
-from referee import Difference
+from referee import Difference, require_none
 
 LINE_COLUMNS = ("quantity", "shipped", "cancelled", "returned")
-
-
-def require_none(subject, offenders):
-    if offenders:
-        raise Difference(subject, "none", f"{len(offenders)}, such as {offenders[:5]}")
 
 
 def require_rows(database, subject, statement, expected):

@@ -19,6 +19,11 @@ class Difference(Exception):
         super().__init__(f"{subject}\n  expected: {expected}\n  actual:   {actual}")
 
 
+def require_none(subject, offenders):
+    if offenders:
+        raise Difference(subject, "none", f"{len(offenders)}, such as {offenders[:5]}")
+
+
 def compare_rows(subject, expected, actual):
     """Compare in any order, and report only the rows that have no partner."""
 

@@ -15,6 +15,7 @@ import invariants
 from activities import ACTIVITIES, OPENING_STOCK, SALE, SHOPS, SUBSCRIBER
 from client import Client, Finished, Journal, Tickets, connect, wait_until
 from database import spell
+from referee import require_none
 from rounds import option_parser
 
 OPEN_ACTIVITIES = 5
@@ -153,9 +154,7 @@ def main():
     wait_for_expiry(database)
     invariants.check_all(database, journal)
     required = MUST_HAPPEN + (("unanswered",) if options.crashes else ())
-    invariants.require_none(
-        "never happened", [f for f in required if not journal.figures[f]]
-    )
+    require_none("never happened", [f for f in required if not journal.figures[f]])
     report(options, journal, seconds)
 
 

@@ -1,15 +1,16 @@
 """Random calls of every function, checked against the reference model."""
 
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import rounds
 import stories
 from calls import DAY, HOUR, INSTANT, WEIGHTS, Calls
-from database import clock
+from database import Database, clock
 from outcomes import NOT_ROUTED, OUTCOMES, Coverage
-from referee import Difference, Referee
-from reference import Model
+from referee import Difference, Referee, require_none
+from reference import VIEWS, Model
 from reference.expected import Undecidable
 
 STEPS = 300
@@ -17,6 +18,9 @@ MAX_DEPTH = 4
 MOMENT = timedelta(milliseconds=100)
 ISOLATION_LEVELS = ["READ COMMITTED"] * 2 + ["REPEATABLE READ", "SERIALIZABLE"]
 SETTINGS = [{}, {}, {"order_ttl": 4 * HOUR, "payment_timeout": 6 * HOUR}]
+
+# Reached only through the view stats and through health.
+BEHIND_REPORTS = ("stats_counters", "worker_state")
 
 # A function of each access level, from the lowest up.
 ACCESS = {"read": "available", "sell": "place_order", "admin": "set_on_hand"}
@@ -205,6 +209,18 @@ def callable_functions(options, functions):
     return [f for f in functions if not (options.router and f in NOT_ROUTED)]
 
 
+def require_complete_model(dsn):
+    """A new function or view has to be modelled before this test passes again."""
+    with closing(Database(dsn)) as database:
+        rows = database.query(
+            "SELECT proname AS name FROM pg_proc"
+            " WHERE pronamespace = 'stock'::regnamespace"
+            " UNION SELECT viewname FROM pg_views WHERE schemaname = 'stock'"
+        )
+    modelled = {*OUTCOMES, *VIEWS, "stats", *BEHIND_REPORTS}
+    require_none("not modelled", [r["name"] for r in rows if r["name"] not in modelled])
+
+
 def main():
     parser = rounds.option_parser(__doc__)
     rounds.add_round_options(parser)
@@ -215,6 +231,8 @@ def main():
         "--check-every", type=int, default=30, help="steps between reads of all views"
     )
     options = parser.parse_args()
+    if not options.router:
+        require_complete_model(options.dsn)
     rounds.play(options, Round, Coverage(callable_functions(options, OUTCOMES)))
 
 
