@@ -10,7 +10,7 @@
 #include "api/json.h"
 #include "domain/block.h"
 #include "domain/values.h"
-#include "mb/pg_wchar.h"
+#include "shared/text.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -99,11 +99,11 @@ json_fields(const Json *json, const char *const *names, int count, Json *fields)
 		JsonbValue ignored;
 
 		if (i < 0 && flaw == NULL)
-			flaw =
-				flaw_of(ERRCODE_INVALID_PARAMETER_VALUE,
-						psprintf("has an unknown field \"%.*s\"",
-								 pg_mbcliplen(key.val.string.val, key.val.string.len, SHOWN_BYTES),
-								 key.val.string.val));
+			flaw = flaw_of(
+				ERRCODE_INVALID_PARAMETER_VALUE,
+				psprintf("has an unknown field \"%.*s\"",
+						 clipped_length(key.val.string.val, key.val.string.len, SHOWN_BYTES),
+						 key.val.string.val));
 		(void) JsonbIteratorNext(&iterator, i >= 0 ? &fields[i].value : &ignored, true);
 	}
 	return flaw;

@@ -8,10 +8,10 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "shared/database.h"
 #include "shared/settings.h"
+#include "shared/text.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
@@ -179,7 +179,7 @@ database_next_deadline(Database *database)
 void
 report_set_text(char target[REPORT_TEXT], const char *text)
 {
-	strlcpy(target, text, pg_mbcliplen(text, (int) strlen(text), REPORT_TEXT - 1) + 1);
+	strlcpy(target, text, clipped_length(text, (int) strlen(text), REPORT_TEXT - 1) + 1);
 }
 
 Report

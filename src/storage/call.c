@@ -85,9 +85,10 @@ typedef struct Call
 	Table *tables[NUM_TABLES];
 	memo_hash *memo;
 	List *deferred;
+	bool in_user_code;
 } Call;
 
-/* Calls nest when a trigger on one of the tables makes another. */
+/* Calls nest in an expiry sweep, and when a trigger on one of the tables reads. */
 static Call *current = NULL;
 
 static uint64 waits = 0;
@@ -151,6 +152,13 @@ call_write(const char *name, CallAction body, void *arg)
 {
 	Call call = {.lockmode = RowExclusiveLock};
 
+	/* The outer call holds locks and unwritten changes that this one would know nothing of. */
+	if (current != NULL && current->in_user_code)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot call %s from a trigger on a table of stock", name),
+			 errhint("Subscribe to events with stock.subscribe(), and act on them afterwards.")));
 	PreventCommandIfReadOnly(name);
 	PreventCommandIfParallelMode(name);
 	CommandCounterIncrement();
@@ -226,6 +234,12 @@ call_wrote(void)
 {
 	CommandCounterIncrement();
 	current->snapshot->curcid = GetCurrentCommandId(false);
+}
+
+void
+call_set_in_user_code(bool in_user_code)
+{
+	current->in_user_code = in_user_code;
 }
 
 Snapshot

@@ -39,12 +39,6 @@ counter_create(int64 id)
 	return counter;
 }
 
-int64
-counter_id(const Counter *counter)
-{
-	return counter->id;
-}
-
 static int64
 known_available(const Counter *counter)
 {

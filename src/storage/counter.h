@@ -50,7 +50,6 @@ figures_are_zero(Figures figures)
 /* counter.c: reading and changing */
 extern Counter *counter_get(int64 id);
 extern Counter *counter_create(int64 id);
-extern int64 counter_id(const Counter *counter);
 extern bool counter_has(Counter *counter, int64 units);
 extern bool counter_in_shortfall(const Counter *counter);
 extern Level counter_level(Counter *counter);

@@ -132,7 +132,9 @@ sql_write(Table *table, CmdType command, Row *record, const Datum *values, const
 	for (int i = 0; values != NULL && i < table->def->ncolumns; i++)
 		(void) add_parameter(&parameters, codec_type(table->def->columns[i].kind), values[i],
 							 nulls[i]);
+	call_set_in_user_code(true);
 	caller = execute(build_statement(table, command, record, &parameters), &parameters);
+	call_set_in_user_code(false);
 	if (SPI_processed != 1)
 		ereport(
 			ERROR,

@@ -27,6 +27,7 @@ extern TupleTableSlot *call_slot(Table *table);
 extern Snapshot call_snapshot(void);
 extern Snapshot call_transaction_snapshot(void);
 extern void call_wrote(void);
+extern void call_set_in_user_code(bool in_user_code);
 extern void call_count_wait(void);
 
 /* read.c */
