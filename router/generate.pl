@@ -97,6 +97,16 @@ sub signature
 	  . "$function->{volatility} SECURITY DEFINER SET search_path = pg_catalog, pg_temp";
 }
 
+# A condition that is always true, and makes the shard write this result's times in ISO style.
+# As a subquery it runs once instead of once a row, but takes longer to plan.
+sub in_iso_style
+{
+	my ($function) = @_;
+	return 'true' if !grep { $_->{type} eq 'timestamptz' } @{ $function->{columns} };
+	my $condition = "set_config('DateStyle', 'ISO', true) IS NOT NULL";
+	return $function->{result} =~ /\bROWS 1\z/ ? $condition : "(SELECT $condition)";
+}
+
 # Writes the function that calls one shard: the one that $route, an expression, picks.
 # The function's own arguments begin at parameter number $first.
 sub call
@@ -117,9 +127,7 @@ sub call
 		arguments    => join(', ', 'route',  map { '$' . ($first + $_) } @numbers),
 		by_name      => join(', ', map { "$arguments[$_]{name} => \$" . (2 + $_) } @numbers),
 		columns      => join(', ', map { "r.$_->{name}" } @columns) || 'r',
-		in_iso_style => (grep { $_->{type} eq 'timestamptz' } @columns)
-		? "(SELECT set_config('DateStyle', 'ISO', true)) IS NOT NULL"
-		: 'true',
+		in_iso_style => in_iso_style($function),
 		return => @columns ? 'RETURN QUERY SELECT * FROM' : $function->{result} eq 'void' ? 'PERFORM' : 'RETURN');
 }
 

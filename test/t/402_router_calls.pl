@@ -54,6 +54,14 @@ SQL
 		1, 'and so do results');
 
 	$router->do(q{SELECT FROM stock.create_item('A', 100, ?)}, undef, $_) for @shops;
+	is(rows_of($odd, <<'SQL', $shops[1]), 1, 'those of a batch too');
+SELECT bool_and(expires_at BETWEEN now() + '480 hours' AND now() + '482 hours')
+FROM stock.place_batch('[{"order_key": "x", "lines": [{"sku": "A", "quantity": 1}], "ttl": "480 hours"},
+                         {"order_key": "y", "lines": [{"sku": "A", "quantity": 1}], "ttl": "481 hours"}]', ?)
+SQL
+	$router->do('SELECT FROM stock.cancel_order(?, shop => ?)', undef, $_, $shops[1]) for qw(x y);
+	$router->do(q{SELECT stock.prune('1 us')});
+
 	is(rows_of($router, <<'SQL', @shops[ 0, 1 ]), "a|c\nb|d", 'two calls whose rows alternate keep their own');
 SELECT (x).order_key, (y).order_key
 FROM (SELECT stock.place_batch('[{"order_key": "a", "lines": [{"sku": "none", "quantity": 1}]},
