@@ -4,6 +4,7 @@ use strict;
 use warnings;
 use utf8;
 
+use DBD::Pg     qw(:async);
 use Digest::SHA qw(sha256);
 use Encode      qw(encode);
 use StockRouter;
@@ -127,9 +128,11 @@ subtest 'transactions' => sub {
 
 	$direct[0]->begin_work;
 	$direct[0]->do(q{SELECT FROM stock.lock_item('A', ?)}, undef, $shops[0]);
-	$router->do(q{SET statement_timeout = '1s'});
-	like(failure_of($router, $take, $shops[0]), qr/^57014 /, 'statement_timeout ends a wait on the shard');
-	$router->do('RESET statement_timeout');
+	my $waiting = $router->prepare($take, { pg_async => PG_ASYNC });
+	$waiting->execute($shops[0]);
+	wait_for_query($direct[1], q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event_type = 'Lock'});
+	$direct[1]->do('SELECT pg_cancel_backend(?)', undef, $router->{pg_pid});
+	is(eval { $router->pg_result } // $router->state, '57014', 'cancelling ends a wait on the shard');
 	$direct[0]->commit;
 	is(rows_of($router, q{SELECT available FROM stock.increment('A', 1, shop => ?)}, $shops[0]),
 		100, 'and the call takes nothing');
