@@ -1,0 +1,71 @@
+# The worker merges the buckets of idle items and deletes old leases.  The rows are
+# backdated, because the real waits are a minute and an hour.
+use strict;
+use warnings;
+
+use StockFaults;
+use StockTest;
+use Test::More;
+
+my $node = start_node('housekeeping');
+my ($dbh, $first, $second) = map { connect_to($node) } 1 .. 3;
+
+sub buckets
+{
+	my ($sku) = @_;
+	return value($dbh, 'SELECT count(*) FROM stock.bucket JOIN stock.item ON id = counter_id WHERE sku = ?', $sku);
+}
+
+# A buyer who has had to wait for an item splits it.
+for my $sku (qw(idle locked recent))
+{
+	answer($dbh, 'create_item(?, 1000)', $sku);
+	$first->begin_work;
+	answer($first, 'place_order(?, ?, 5)', "$sku-1", $sku);
+	send_query($second, "SELECT stock.place_order('$sku-2', '$sku', 7)");
+	wait_until_blocked($dbh, $second, $first);
+	$first->commit;
+	sqlstate_of_sent($second);
+	answer($second, 'confirm_payment(?, ?)', "$sku-1", 'pay');
+	cmp_ok(buckets($sku), '>', 1, "$sku is split");
+}
+my $levels = rows($dbh, 'SELECT * FROM stock.levels ORDER BY sku');
+
+my %tokens = map { $_ => value($dbh, q{SELECT token FROM stock.acquire_lease(?, '1 day')}, $_) } qw(old lapsed held);
+
+$dbh->begin_work;
+$dbh->do(
+	q{UPDATE stock.bucket SET changed_at = now() - interval '2 min'
+	  WHERE counter_id IN (SELECT id FROM stock.item WHERE sku <> 'recent');
+	  UPDATE stock.bucket SET changed_at = now() + interval '1 hour'
+	  WHERE counter_id IN (SELECT id FROM stock.item WHERE sku = 'recent');
+	  UPDATE stock.lease_record SET expires_at = now() - interval '2 hours', token = token - 3 * 3600e6
+	  WHERE name = 'old';
+	  UPDATE stock.lease_record SET expires_at = now() - interval '1 min' WHERE name = 'lapsed'});
+send_query(
+	$first,
+	q{BEGIN; SELECT FROM stock.bucket JOIN stock.item ON id = counter_id WHERE sku = 'locked' AND slot = 1
+	  FOR UPDATE OF bucket});
+wait_until_blocked($second, $first, $dbh);
+$dbh->commit;
+sqlstate_of_sent($first);
+
+ok(wait_until('the merge', sub { buckets('idle') == 1 }), 'an idle item is merged');
+wait_for_query($dbh, q{SELECT count(*) = 0 FROM stock.lease_record WHERE name = 'old'});
+is_deeply(rows($dbh, 'SELECT name FROM stock.lease_record ORDER BY 1'),
+	[qw(held lapsed)], 'only the lease that ended over an hour ago is deleted');
+cmp_ok(value($dbh, q{SELECT token FROM stock.acquire_lease('old', '1 h')}),
+	'>', $tokens{old}, 'its next token is higher');
+cmp_ok(buckets('recent'), '>', 1, 'an item in use stays split');
+is_deeply(rows($dbh, 'SELECT * FROM stock.levels ORDER BY sku'), $levels, 'figures and versions are as before');
+
+worker_expires($dbh, 'an idle item with a locked bucket does not stall the worker');
+$first->do('ROLLBACK');
+
+is(answer($second, q{decrement('idle', 988)}), 'ok', 'a backend that knew the old buckets sells all that is left');
+is(answer($first,  q{decrement('idle')}),      'insufficient', 'and another one no more');
+is(answer($first,  q{cancel_order('idle-2')}), 'ok',           'an order from before the merge can be cancelled');
+is(level($dbh, 'idle'), '7|0|5', 'and gives its units back');
+
+audit_is_empty($node);
+done_testing;
