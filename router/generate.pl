@@ -7,8 +7,8 @@
 # Every other function keeps its signature and gets a new body:
 #
 #   stock.f(..., shop)     templates/call.sql, on the shard of the shop
-#   stock.f(...), no shop  all_shards/f.sql, which merges the answers of
-#                          stock_router.f(shard, ...), again from templates/call.sql
+#   stock.f(...), no shop  all_shards/f.sql or templates/bounded.sql, which merge the answers
+#                          of stock_router.f(shard, ...), again from templates/call.sql
 #   lock_item, take_events templates/refusal.sql
 #
 # Tables and views are copied as well, for parts/views.sql to replace.  A statement
@@ -20,6 +20,9 @@ use warnings;
 use FindBin qw($RealBin);
 
 my %copied = map { $_ => 1 } qw(grant_access revoke_access);
+
+# The argument that bounds a function's work over all shards.
+my %bound_of = (expire_orders => 'max_orders', prune => 'max_rows');
 
 my %refused = (
 	lock_item   => 'A routed call commits at once, which would end the lock.',
@@ -131,18 +134,32 @@ sub call
 		return => @columns ? 'RETURN QUERY SELECT * FROM' : $function->{result} eq 'void' ? 'PERFORM' : 'RETURN');
 }
 
-sub on_all_shards
+# Writes the public function that combines the answers of all shards.
+sub merge
 {
 	my ($function) = @_;
 	my ($name, @arguments) = ($function->{name}, @{ $function->{arguments} });
+	if (my ($bound) = grep { $_->{name} eq ($bound_of{$name} // '') } @arguments)
+	{
+		return fill(
+			'templates/bounded.sql',
+			name      => $name,
+			signature => signature($function),
+			arguments => join(', ', 'shard', map { $_->{name} } @arguments),
+			bound     => $bound->{name},
+			default   => $bound->{default});
+	}
 	-e "$RealBin/all_shards/$name.sql"
 	  or die "stock.$name takes no shop, so it needs router/all_shards/$name.sql\n";
+	return fill("all_shards/$name.sql", signature => signature($function));
+}
 
-	my $types = join ', ', 'integer', map { $_->{type} } @arguments;
-	return call($function, "stock_router.$name($types)\nRETURNS $function->{result}", '$1', 2),
-	  fill("all_shards/$name.sql",
-		signature => signature($function),
-		map { ("default $_->{name}" => $_->{default}) } @arguments);
+sub on_all_shards
+{
+	my ($function) = @_;
+	my $types      = join ', ', 'integer', map { $_->{type} } @{ $function->{arguments} };
+	my $signature  = "stock_router.$function->{name}($types)\nRETURNS $function->{result}";
+	return call($function, $signature, '$1', 2), merge($function);
 }
 
 sub route
