@@ -22,32 +22,33 @@ sub start_shoppers
 
 subtest 'indexes built and dropped under load' => sub {
 	my %indexes = (
-		plain          => 'INDEX CONCURRENTLY %s ON stock.order_record (status)',
-		on_a_figure    => 'INDEX CONCURRENTLY %s ON stock.bucket (available)',
-		partial        => q{INDEX %s ON stock.order_record (paid_at) WHERE status = 'paid'},
-		expression     => 'INDEX CONCURRENTLY %s ON stock.order_record (upper(payment_ref))',
-		unique_ids     => 'UNIQUE INDEX CONCURRENTLY %s ON stock.movement (id) INCLUDE (kind)',
-		like_our_own   => 'UNIQUE INDEX %s ON stock.order_record (shop, order_key)',
-		another_method => 'INDEX %s ON stock.order_record USING hash (buyer)');
+		plain          => 'INDEX CONCURRENTLY extra ON stock.order_record (status)',
+		'on a figure'  => 'INDEX CONCURRENTLY extra ON stock.bucket (available)',
+		partial        => q{INDEX extra ON stock.order_record (paid_at) WHERE status = 'paid'},
+		expression     => 'INDEX CONCURRENTLY extra ON stock.order_record (upper(payment_ref))',
+		unique         => 'UNIQUE INDEX CONCURRENTLY extra ON stock.movement (id) INCLUDE (kind)',
+		'like the key' => 'UNIQUE INDEX extra ON stock.order_record (shop, order_key)');
 	my $shoppers = start_shoppers();
+
+	# One at a time, because a single expression index sends all of a table's writes through SQL.
 	for my $name (sort keys %indexes)
 	{
-		$dbh->do(sprintf "CREATE $indexes{$name}", $name);
-		$shoppers->wait_for_answers;
+		$dbh->do("CREATE $indexes{$name}");
+		$shoppers->wait_for_answers for 1 .. 2;
+		is(sqlstate_of($dbh, q{SELECT bt_index_check('stock.extra', heapallindexed => true)}),
+			'00000', "$name: it has every row");
+		$dbh->do('DROP INDEX CONCURRENTLY stock.extra');
 	}
-	for my $name (grep { $indexes{$_} !~ /hash/ } sort keys %indexes)
-	{
-		is(sqlstate_of($dbh, 'SELECT bt_index_check(?, heapallindexed => true)', "stock.$name"),
-			'00000', "$name has every row");
-	}
-	$dbh->do("DROP INDEX CONCURRENTLY stock.$_") for grep { $_ ne 'another_method' } sort keys %indexes;
-	$shoppers->wait_for_answers;
-	$shoppers->stop_and_check($dbh, 'no call fails');
 
-	my $buyers = q{SELECT count(*) FROM generate_series(0, 199) n, LATERAL
-	               (SELECT FROM stock.order_record WHERE buyer = 'buyer-' || n OFFSET 0) o};
-	is(value($dbh, $buyers), value($dbh, 'SELECT sum(sold) FROM stock.sales'), 'the hash index has every row');
-	$dbh->do('DROP INDEX stock.another_method');
+	$dbh->do('CREATE INDEX extra ON stock.order_record USING hash (payment_ref)');
+	$shoppers->wait_for_answers for 1 .. 2;
+	$shoppers->stop_and_check($dbh, 'no call fails');
+	$dbh->do('BEGIN; SET LOCAL enable_seqscan = off');
+	ok( value(
+			$dbh, q{SELECT bool_and(EXISTS (SELECT FROM stock.orders o WHERE o.payment_ref = p.payment_ref OFFSET 0))
+	                  FROM stock.payments p}),
+		'hash: it has every row');
+	$dbh->do('DROP INDEX stock.extra; COMMIT');
 };
 
 subtest 'constraints bind' => sub {
@@ -125,20 +126,13 @@ subtest 'triggers that do more' => sub {
 	is_deeply(rows($dbh, 'SELECT available_delta FROM copied'), [-7], 'a transition table is filled');
 	$dbh->do('ROLLBACK');
 
-	# Each order also takes a unit of the trigger's argument.
-	$dbh->do(
-		q{SELECT stock.create_item('gift', 10);
-		  CREATE FUNCTION add_gift() RETURNS trigger LANGUAGE plpgsql
-		  AS 'BEGIN PERFORM stock.decrement(TG_ARGV[0]); RETURN NULL; END'});
-	my $trigger = 'CREATE TRIGGER t AFTER INSERT ON stock.order_record FOR EACH ROW EXECUTE FUNCTION add_gift(%s)';
-	$dbh->do('BEGIN; ' . sprintf $trigger, 'gift');
-	is(answer($dbh, q{place_order('nested', 'tee')}), 'ok',    'a trigger can make a call of its own');
-	is(level($dbh, 'gift'),                           '9|0|0', 'which takes effect');
+	my $trigger = q{BEGIN;
+		CREATE FUNCTION nested() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM stock.%s; RETURN NULL; END $$;
+		CREATE TRIGGER t AFTER INSERT ON stock.movement FOR EACH ROW EXECUTE FUNCTION nested();
+		SELECT stock.place_order('nested', 'tee')};
+	is(sqlstate_of($dbh, sprintf $trigger, q{available('tee')}), '00000', 'a trigger can read stock');
 	$dbh->do('ROLLBACK');
-
-	$dbh->do('BEGIN; ' . sprintf $trigger, 'gift');
-	answer($dbh, q{place_order('nested', 'gift', 2)});
-	is(level($dbh, 'gift'), '7|2|0', "also on the caller's own item");
+	is(sqlstate_of($dbh, sprintf $trigger, q{decrement('tee')}), '0A000', 'but not change it');
 	$dbh->do('ROLLBACK');
 };
 

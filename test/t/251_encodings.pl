@@ -62,14 +62,10 @@ for my $name (sort keys %encodings)
 			  AS $$ BEGIN RAISE '%', repeat(OLD.order_key, 20); END $$;
 			  CREATE TRIGGER jam AFTER UPDATE ON stock.order_record FOR EACH ROW EXECUTE FUNCTION jam()});
 		answer($dbh, q{place_order(?, ?, ttl => '1 ms')}, $key, "tee-$upper");
-		wait_for_query($dbh, 'SELECT failing_orders FROM stock.worker_state()');
-		{
-			local $TODO = $name eq 'SQL_ASCII' ? 'long text is cut bytewise' : undef;
-			my $detail = eval { health_row($dbh, 'expiry_failures')->{detail} };
-			like($detail, qr/'$key'/, 'health names an order that the worker cannot expire');
-			my @states = map { sqlstate_of($dbh, q{SELECT stock.place_cart('o', ?)}, qq([{"$_$key": 1}])) } '', 'x';
-			is("@states", '22023 22023', 'an error cuts no letter in half');
-		}
+		like(wait_until('the failure', sub { health_row($dbh, 'expiry_failures')->{detail} }),
+			qr/'$key'/, 'health names an order that the worker cannot expire');
+		my @states = map { sqlstate_of($dbh, q{SELECT stock.place_cart('o', ?)}, qq([{"$_$key": 1}])) } '', 'x';
+		is("@states", '22023 22023', 'an error cuts no letter in half');
 		$dbh->do('DROP FUNCTION jam CASCADE');
 		answer($dbh, q{place_order(?, ?, ttl => '1 ms')}, $upper, "tee-$upper");
 		ok(wait_for_status($dbh, $upper, 'cancelled: expired'), 'the worker expires orders');
