@@ -14,7 +14,7 @@ async function handle(client, event) {
       console.log(`mail: order ${event.order_key} is paid`);
       break;
     case "cancelled":
-      console.log(`mail: order ${event.order_key} is cancelled (${event.detail?.reason})`);
+      console.log(`mail: order ${event.order_key} is cancelled (${event.detail.reason})`);
       break;
     case "late_payment":
     case "duplicate_payment":
