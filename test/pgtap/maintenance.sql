@@ -77,6 +77,16 @@ SELECT matches(error_of(change || $$; SELECT stock.place_order('new', 'A', 9)$$)
     ('CREATE TRIGGER skip BEFORE UPDATE ON stock.bucket FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger'),
     ('CREATE TRIGGER skip BEFORE INSERT ON stock.movement FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger')
 ) AS cases (change, error);
+
+-- A trigger on a private table may read but not call back in to write.  One on an application's table may.
+CREATE FUNCTION run_argument() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN EXECUTE TG_ARGV[0]; RETURN NEW; END';
+CREATE TABLE basket (sku text);
+SELECT matches(error_of(format($$CREATE TRIGGER nested AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION run_argument(%L);
+                                 INSERT INTO basket VALUES ('A'); SELECT stock.decrement('A')$$, host, statement)),
+               result, format('%s in a trigger on %s', statement, host))
+FROM (VALUES ('stock.movement', $$SELECT stock.increment('A', 1)$$, '^0A000: .*increment'),
+             ('stock.movement', $$SELECT stock.available('A') FROM stock.levels$$, '^no error'),
+             ('basket', $$SELECT stock.increment('A', 1)$$, '^no error')) AS cases (host, statement, result);
 SELECT accepts($$place_order('new', 'A', 9)$$);
 
 SELECT is_empty('SELECT * FROM stock.audit()', 'the audit is empty');
