@@ -55,7 +55,7 @@ remove_scratch_dir() {
 # signal's trap only after the foreground command has ended, so psql keeps its Ctrl-C.
 at_exit() {
 	# shellcheck disable=SC2064 # the arguments are meant to be fixed now
-	trap "$(printf '%q ' "$@")" EXIT
+	trap "trap '' INT HUP PIPE TERM; $(printf '%q ' "$@")" EXIT
 	trap : INT
 	trap 'exit 129' HUP
 	trap 'exit 141' PIPE
