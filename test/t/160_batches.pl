@@ -54,7 +54,7 @@ subtest 'different keys for the last units' => sub {
 };
 
 subtest 'batches in two sales, among single orders and counts' => sub {
-	my @skus = map { "mixed $_" } 1 .. 4;
+	my @skus = map { "mixed $_" } 3, 1, 4, 2;
 	create_items($dbh, 1_000_000, @skus);
 	call($dbh, 'set_sale', $_, \@skus, 1_000_000, { per_buyer => 100, max_per_address => 5, exclusive => 0 })
 	  for qw(north south);

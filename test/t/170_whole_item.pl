@@ -12,7 +12,7 @@ use Test::More;
 
 my $node  = start_node('whole_item');
 my $dbh   = connect_to($node);
-my @skus  = qw(A B C);
+my @skus  = qw(C A B);    # not created in the order of their names
 my $units = 1_000_000;
 
 create_items($dbh, $units, @skus);
