@@ -110,7 +110,8 @@ sub in_rounds
 {
 	my ($node, $size, $rounds, $step) = @_;
 	my $meet = _barrier();
-	return _collect_crowd(_spawn_crowd($node, $size, sub { $_[2] <= $rounds && $meet->(@_) }, $step));
+	return _collect_crowd(
+		_spawn_crowd($node, $size, sub { $_[2] <= $rounds && $meet->(@_) }, $step));
 }
 
 # repeat(NODE, CLIENTS, TURNS, STEP): they start together and go on at their own pace.
@@ -170,7 +171,8 @@ sub call
 sub value
 {
 	my ($dbh, $sql, @parameters) = @_;
-	return join '|', map { $_ // '' } $dbh->selectrow_array($dbh->prepare_cached($sql), undef, @parameters);
+	return join '|',
+	  map { $_ // '' } $dbh->selectrow_array($dbh->prepare_cached($sql), undef, @parameters);
 }
 
 # lines(SKU => QUANTITY, ...) as a list of hashes, in the order given.
@@ -240,12 +242,9 @@ sub create_items
 
 # What may follow a placement.  An order that is left pending expires within a second.
 my @order_stories = (
-	[],
-	[qw(cancel_order)],
-	[qw(amend_order cancel_order)],
-	[qw(begin_payment fail_payment cancel_order)],
-	[qw(confirm_payment cancel_lines)],
-	[qw(amend_order begin_payment confirm_payment ship)],
+	[],                                 [qw(cancel_order)],
+	[qw(amend_order cancel_order)],     [qw(begin_payment fail_payment cancel_order)],
+	[qw(confirm_payment cancel_lines)], [qw(amend_order begin_payment confirm_payment ship)],
 	[qw(confirm_payment ship return_lines)],);
 
 # shop_once(HANDLE, ORDER KEY, [SKU...], { NAME => ARGUMENT }) places an order or a cart of
@@ -267,7 +266,8 @@ sub shop_once
 	my @answers;
 	for my $function (@basket == 2 ? 'place_order' : 'place_cart', @{ pick(@order_stories) })
 	{
-		my $answer = linger($dbh, 0.1, sub { call($dbh, $function, $key, @{ $arguments{$function} // [] }) });
+		my $answer =
+		  linger($dbh, 0.1, sub { call($dbh, $function, $key, @{ $arguments{$function} // [] }) });
 		last unless $answer;
 		push @answers, { function => $function, %$answer{qw(ok outcome)} };
 		last unless $answer->{ok};
@@ -281,7 +281,8 @@ sub ends_clean
 	my ($node) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
 	audit_is_empty($node);
-	is_deeply([ grep { /deadlock detected/ } split /\n/, slurp_file($node->logfile) ], [], 'no deadlock');
+	is_deeply([ grep { /deadlock detected/ } split /\n/, slurp_file($node->logfile) ],
+		[], 'no deadlock');
 	return;
 }
 

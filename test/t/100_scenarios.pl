@@ -14,7 +14,8 @@ sub level
 {
 	my ($pattern) = @_;
 	return value($dbh,
-		'SELECT sum(available), sum(reserved), sum(allocated) FROM stock.levels WHERE sku LIKE ?', $pattern);
+		'SELECT sum(available), sum(reserved), sum(allocated) FROM stock.levels WHERE sku LIKE ?',
+		$pattern);
 }
 
 subtest 'a conflict is not shown as sold out' => sub {
@@ -45,8 +46,11 @@ subtest 'no update is lost' => sub {
 	$change += $_ for repeat $node, 16, 60, sub {
 		my ($db) = @_;
 		my $units = pick(-30, -20, -1, 7);
-		return linger $db, 1 / 3,
-		  sub { call($db, $units > 0 ? 'increment' : 'decrement', 'busy', abs $units)->{ok} ? $units : 0 };
+		return linger $db, 1 / 3, sub {
+			call($db, $units > 0 ? 'increment' : 'decrement', 'busy', abs $units)->{ok}
+			  ? $units
+			  : 0;
+		};
 	};
 	is(level('busy'), 100_000 + $change . '|0|0', 'the level is the sum of what was committed');
 };
@@ -60,12 +64,18 @@ subtest 'a stale admin form undoes no sale' => sub {
 
 		my ($available, $version) = split /\|/,
 		  value($db, q{SELECT available, version FROM stock.levels WHERE sku = 'form'});
-		my $answer = call($db, 'set_available', 'form', $available + 1, { expected_version => $version });
+		my $answer =
+		  call($db, 'set_available', 'form', $available + 1, { expected_version => $version });
 		return $answer->{ok} ? 1 : $answer->{outcome};
 	};
 	my $got = count_by { $_ } @changes;
-	is_deeply([ sort keys %$got ], [ -3, 1, 'version_conflict' ], 'some saves won and some were stale');
-	is(level('form'), 100_000 - 600 + $got->{1} . '|0|0', 'no save overwrote a sale or another save');
+	is_deeply(
+		[ sort keys %$got ],
+		[ -3, 1, 'version_conflict' ],
+		'some saves won and some were stale');
+	is( level('form'),
+		100_000 - 600 + $got->{1} . '|0|0',
+		'no save overwrote a sale or another save');
 };
 
 # Every other round the first try commits at once.  That gives a duplicate the best chance
@@ -82,7 +92,10 @@ for my $way (sort keys %submit)
 			my $submit = sub { $submit{$way}->($db, "$way $round") };
 			return $round % 2 ? $submit->() : linger $db, 0, $submit;
 		};
-		is_deeply(outcomes(@answers), { ok => 200, 'ok replayed' => 15 * 200 }, 'one does it, 15 replay');
+		is_deeply(
+			outcomes(@answers),
+			{ ok => 200, 'ok replayed' => 15 * 200 },
+			'one does it, 15 replay');
 		is(level("$way %"), $way eq 'decrement' ? '0|0|0' : '0|200|0', 'each unit went once');
 	};
 }
@@ -94,7 +107,10 @@ subtest 'many paths confirm one payment' => sub {
 		my ($db, undef, $round) = @_;
 		return linger $db, 0, sub { call($db, 'confirm_payment', "paid $round", 'pay_1') };
 	};
-	is_deeply(outcomes(@answers), { ok => 100, 'ok replayed' => 300 }, 'one confirms, the others replay');
+	is_deeply(
+		outcomes(@answers),
+		{ ok => 100, 'ok replayed' => 300 },
+		'one confirms, the others replay');
 	is(level('paid'), '800|0|200', 'allocated rises once');
 };
 
@@ -110,7 +126,8 @@ subtest 'opposite carts' => sub {
 	sleep 5;
 	my @answers = stop_load $load;
 	is_deeply(outcomes(@answers), { ok => scalar @answers }, 'every cart is placed');
-	is(level("cart $_"), join('|', 1_000_000 - @answers, scalar @answers, 0), "and holds one $_") for qw(A B);
+	is(level("cart $_"), join('|', 1_000_000 - @answers, scalar @answers, 0), "and holds one $_")
+	  for qw(A B);
 };
 
 subtest 'a product is withdrawn while it sells' => sub {
@@ -123,7 +140,9 @@ subtest 'a product is withdrawn while it sells' => sub {
 	wait_for_query($dbh, q{SELECT sum(calls) > 100 FROM stock.stats WHERE outcome = 'archived'});
 	my $got = outcomes stop_load $load;
 	is_deeply([ sort keys %$got ], [qw(archived ok)], 'new orders hear archived');
-	is(level('old'), "$archived->{available}|$got->{ok}|0", 'no order slipped in after archive_item');
+	is( level('old'),
+		"$archived->{available}|$got->{ok}|0",
+		'no order slipped in after archive_item');
 };
 
 ends_clean($node);

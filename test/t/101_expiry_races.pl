@@ -13,7 +13,8 @@ my $dbh  = connect_to($node);
 sub level
 {
 	my ($sku) = @_;
-	return value($dbh, 'SELECT available, reserved, allocated FROM stock.levels WHERE sku = ?', $sku);
+	return value($dbh, 'SELECT available, reserved, allocated FROM stock.levels WHERE sku = ?',
+		$sku);
 }
 
 # Places 500 orders of one unit each, and calls CODE with each order's key around its
@@ -35,7 +36,9 @@ sub race_the_worker
 		}
 		elsif ($turn > 1)
 		{
-			value($db, "SELECT pg_sleep_until(expires_at + (random() - 0.3) * interval '10 ms') $order", $key);
+			value($db,
+				"SELECT pg_sleep_until(expires_at + (random() - 0.3) * interval '10 ms') $order",
+				$key);
 		}
 		return linger $db, 0, sub { $code->($db, $key) };
 	};
@@ -56,8 +59,8 @@ sub keys_where : prototype(&@)
 subtest 'paid at the deadline' => sub {
 	my @answers = race_the_worker('pay', sub { call($_[0], 'confirm_payment', $_[1], 'pay') });
 	my $got     = outcomes @answers;
-	note explain $got;
-	is_deeply([ sort keys %$got ], [qw(late_payment ok)], 'some payments are in time and some are late');
+	is_deeply([ sort keys %$got ],
+		[qw(late_payment ok)], 'some payments are in time and some are late');
 
 	my $late = keys_where { !$_->{ok} } @answers;
 	is_deeply(
@@ -72,7 +75,6 @@ subtest 'paid at the deadline' => sub {
 
 subtest 'the buyer and the worker both cancel' => sub {
 	my @answers = race_the_worker('cancel', sub { call($_[0], 'cancel_order', $_[1], 'buyer') });
-	note explain outcomes @answers;
 	is_deeply([ sort keys %{ outcomes @answers } ], [ 'ok', 'ok replayed' ], 'each side wins some');
 	is_deeply(
 		keys_of(q{SELECT order_key FROM stock.orders WHERE cancel_reason = 'buyer'}),
@@ -84,7 +86,6 @@ subtest 'the buyer and the worker both cancel' => sub {
 subtest 'payment begins at the deadline' => sub {
 	my @answers = race_the_worker('begin', sub { call($_[0], 'begin_payment', $_[1], 'pay') });
 	my $paying  = keys_where { $_->{ok} } @answers;
-	note explain outcomes @answers;
 	is_deeply([ grep { !/^(?:ok|expired|already_cancelled)$/ } keys %{ outcomes @answers } ],
 		[], 'it begins, or the order is gone');
 	is_deeply(keys_of(q{SELECT order_key FROM stock.orders WHERE status = 'paying'}),
@@ -97,10 +98,12 @@ subtest 'a late payment, when the unit has been sold again' => sub {
 	call($dbh, 'place_order', 'slow', 'resold', { ttl => '200 ms' });
 	my $buyers = start_load $node, 4, sub {
 		my ($db, $client, $turn) = @_;
-		return grep { $_->{ok} } linger $db, 0, sub { call($db, 'place_order', "next $client $turn", 'resold') };
+		return grep { $_->{ok} } linger $db, 0,
+		  sub { call($db, 'place_order', "next $client $turn", 'resold') };
 	};
 	wait_for_query($dbh, q{SELECT count(*) > 1 FROM stock.order_lines WHERE sku = 'resold'});
-	is(call($dbh, 'confirm_payment', 'slow', 'pay')->{outcome}, 'late_payment', 'the payment is late');
+	is(call($dbh, 'confirm_payment', 'slow', 'pay')->{outcome},
+		'late_payment', 'the payment is late');
 	is_deeply(outcomes(stop_load $buyers), { ok => 1 }, 'one of the waiting buyers got the unit');
 	is(level('resold'), '0|1|0', 'and keeps it');
 };
@@ -121,18 +124,23 @@ SQL
 		last if call($holder, 'begin_payment', "locked $try")->{ok};
 		$holder->rollback;
 	}
-	call($dbh, 'place_order', $_, 'due', { ttl => '200 ms' }) for 'failing', map { "due $_" } 1 .. 98;
+	call($dbh, 'place_order', $_, 'due', { ttl => '200 ms' })
+	  for 'failing', map { "due $_" } 1 .. 98;
 
-	wait_for_query($dbh, q{SELECT count(*) = 98 FROM stock.orders WHERE order_key LIKE 'due %' AND status = 'cancelled'});
+	wait_for_query($dbh, <<'SQL');
+SELECT count(*) = 98 FROM stock.orders WHERE order_key LIKE 'due %' AND status = 'cancelled'
+SQL
 	is(level('due'), '998|2|0', 'all expire but the two oldest, one locked and one failing');
 	like(
-		wait_for_query($dbh, q{SELECT detail FROM stock.health() WHERE name = 'expiry_failures' AND NOT ok}),
+		wait_for_query(
+			$dbh, q{SELECT detail FROM stock.health() WHERE name = 'expiry_failures' AND NOT ok}),
 		qr/'failing'/,
 		'health names the failing one');
 
 	$holder->rollback;
 	$dbh->do('DROP TRIGGER refuse ON stock.order_record');
-	ok(wait_until('the last two to expire', sub { level('due') eq '1000|0|0' }), 'they follow once they can');
+	ok(wait_until('the last two to expire', sub { level('due') eq '1000|0|0' }),
+		'they follow once they can');
 };
 
 ends_clean($node);

@@ -32,7 +32,8 @@ CREATE TABLE shelf (sku text PRIMARY KEY, units bigint);
 CREATE FUNCTION skip_locked(item text, quantity bigint, OUT outcome text) LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE shelf SET units = units - quantity
-    WHERE sku = (SELECT sku FROM shelf WHERE sku = item AND units >= quantity FOR UPDATE SKIP LOCKED);
+    WHERE sku = (SELECT sku FROM shelf WHERE sku = item AND units >= quantity
+                 FOR UPDATE SKIP LOCKED);
     outcome := CASE WHEN FOUND THEN 'ok' ELSE 'insufficient' END;
 END $$;
 SQL
@@ -89,9 +90,13 @@ sub try_to_buy
 
 	$db->do('INSERT INTO sold VALUES (?, ?)', undef, $sku, $quantity);
 	sleep rand 0.002;
-	my $commits = rand() >= 1 / 3;
-	$commits ? $db->commit : $db->rollback;
-	return $commits ? 'sold' : 'rolled back';
+	if (rand() < 1 / 3)
+	{
+		$db->rollback;
+		return 'rolled back';
+	}
+	$db->commit;
+	return 'sold';
 }
 
 # Each round stocks a new item, which the buyers empty.  A buyer tries again after a rollback,
@@ -100,8 +105,8 @@ sub try_to_buy
 sub sell_out
 {
 	my (%run) = @_;
-	my $way = $ways{ $run{way} };
-	my @skus = map { "$run{way} $run{units} #$_" } 1 .. $run{rounds};
+	my $way   = $ways{ $run{way} };
+	my @skus  = map { "$run{way} $run{units} #$_" } 1 .. $run{rounds};
 	$way->{stock}->($_, $run{units}) for @skus;
 
 	my $verdicts = count_by { $_ } in_rounds $node, $run{buyers}, $run{rounds}, sub {
@@ -111,12 +116,11 @@ sub sell_out
 		{
 			my $quantity = pick(1 .. $most);
 			push @verdicts, try_to_buy($db, $way, $skus[ $round - 1 ], $run{units}, $quantity);
-			last if $verdicts[-1] eq 'sold' && $run{once};
+			last                  if $verdicts[-1] eq 'sold' && $run{once};
 			$most = $quantity - 1 if $verdicts[-1] !~ /^(?:sold|rolled back)$/;
 		}
 		return @verdicts;
 	};
-	note "$run{way}: ", explain $verdicts;
 	return $verdicts, count_by { value($dbh, 'SELECT units_sold(?)', $_) } @skus;
 }
 
@@ -126,17 +130,18 @@ sub is_exact
 	return subtest $name => sub {
 		call($dbh, 'reset_stats');
 		my ($verdicts, $totals) = sell_out(%run);
-		is_deeply([ sort keys %$verdicts ], [ 'refused', 'rolled back', 'sold' ], 'no refusal was false')
-		  or diag explain $verdicts;
+		is_deeply(
+			[ sort keys %$verdicts ],
+			[ 'refused', 'rolled back', 'sold' ],
+			'no refusal was false') or diag explain $verdicts;
 		is_deeply($totals, { $run{units} => $run{rounds} }, 'every round sold exactly its units');
-		is( value($dbh, 'SELECT count(*), max(remaining) FROM (' . <<~'SQL' . ') r', "$run{way} $run{units} #%"),
-				SELECT CASE WHEN s.quantity IS NULL THEN l.available ELSE s.quantity - s.sold END AS remaining
-				FROM stock.levels l LEFT JOIN stock.sales s ON s.sale_key = l.sku
-				WHERE l.sku LIKE ? AND l.sku NOT LIKE '% box'
-				SQL
-			"$run{rounds}|0",
-			'and stock agrees that none is left');
-		cmp_ok(value($dbh, 'SELECT sum(waits) FROM stock.stats'), '>', 0, 'buyers waited for each other');
+		is(value($dbh, <<'SQL', "$run{way} $run{units} #%"), 0, 'and stock agrees');
+SELECT sum(coalesce(s.quantity - s.sold, l.available))
+FROM stock.levels l LEFT JOIN stock.sales s ON s.sale_key = l.sku
+WHERE l.sku LIKE ? AND l.sku NOT LIKE '% box'
+SQL
+		cmp_ok(value($dbh, 'SELECT sum(waits) FROM stock.stats'),
+			'>', 0, 'buyers waited for each other');
 	};
 }
 
@@ -146,7 +151,8 @@ my ($verdicts) = sell_out(%tail, way => 'skip locked', rounds => 2);
 ok($verdicts->{'falsely refused'}, 'the oracle catches a seller that skips locked rows');
 
 is_exact("100 units, 64 buyers: $_", %tail, way => $_, rounds => 100) for 'cold item', 'split item';
-is_exact("100 units, 64 buyers: $_", %tail, way => $_, rounds => 20) for 'decrement', 'cart', 'quota';
+is_exact("100 units, 64 buyers: $_", %tail, way => $_, rounds => 20)
+  for 'decrement', 'cart', 'quota';
 is_exact(
 	'5 units, 40 buyers of one each',
 	way    => 'cold item',
@@ -169,7 +175,10 @@ subtest 'one order for all that is left of a split item' => sub {
 		}
 		return $client == 1 ? call($db, 'place_order', "rest $round", "rest $round", 100) : ();
 	};
-	is_deeply(outcomes(@answers), { ok => scalar @skus }, 'it succeeds while others hold parts of it');
+	is_deeply(
+		outcomes(@answers),
+		{ ok => scalar @skus },
+		'it succeeds while others hold parts of it');
 };
 
 ends_clean($node);

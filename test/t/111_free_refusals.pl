@@ -31,7 +31,8 @@ SQL
 sub in_sale
 {
 	my ($sale, $buyer) = @_;
-	return "place_order('k' || n, '$sale', 1, $buyer, sale_key => '$sale', context => '{\"address\": \"2 Low St\"}')";
+	return "place_order('k' || n, '$sale', 1, $buyer, sale_key => '$sale', "
+	  . q[context => '{"address": "2 Low St"}')];
 }
 my $two_lines = $dbh->quote(cart(plenty => 1, gone => 1));
 my @refusals  = (
@@ -55,7 +56,8 @@ my @refusals  = (
 sub cost_of
 {
 	my ($call) = @_;
-	my $query = "SELECT string_agg(DISTINCT outcome, ',') FROM generate_series(1, 100) n, stock.$call";
+	my $query =
+	  "SELECT string_agg(DISTINCT outcome, ',') FROM generate_series(1, 100) n, stock.$call";
 
 	# This first run also sets hint bits and prunes pages, as any reader may.
 	$dbh->begin_work;
@@ -78,7 +80,10 @@ ok($outcome eq 'ok' && $has_xid && $wal_records >= 100, 'the same measure sees t
 my @with_xid = repeat $node, 16, 10 * @refusals, sub {
 	my ($db, $client, $turn) = @_;
 	my $call = $refusals[ $turn % @refusals ][1];
-	my $xid  = value($db, "SELECT pg_current_xact_id_if_assigned() FROM (VALUES (?::int)) v (n), stock.$call", $client);
+	my $xid =
+	  value($db,
+		"SELECT pg_current_xact_id_if_assigned() FROM (VALUES (?::int)) v (n), stock.$call",
+		$client);
 	return $xid eq '' ? () : $call;
 };
 is_deeply(\@with_xid, [], 'a crowd of refused buyers takes no transaction id either');

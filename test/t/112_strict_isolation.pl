@@ -19,7 +19,10 @@ sub retried
 	my (@failures, $answer);
 	until ($answer)
 	{
-		next if eval { $answer = linger $db, 0.2, sub { call($db, @call) }; 1 };
+		next if eval {
+			$answer = linger $db, 0.2, sub { call($db, @call) };
+			1;
+		};
 		croak $@ if $db->state ne '40001';
 		$db->rollback unless $db->{AutoCommit};
 		push @failures, { outcome => '40001' };
@@ -46,14 +49,14 @@ for my $level ('repeatable read', 'serializable')
 			return retried($db, 'place_cart', $key, $lines, $buyer, { sale_key => $level }),
 			  retried($db, $turn % 2 ? ('cancel_order', $key) : ('confirm_payment', $key, 'pay'));
 		};
-		note explain $got;
 		ok(delete $got->{40001}, 'there were serialization failures');
 		is(delete $got->{ok}, 100, 'each order was placed once and finished once');
 		is_deeply([ grep { !/^(?:ok replayed|already_cancelled)$/ } keys %$got ],
 			[], 'and its duplicates were recognised');
-		is(value($dbh, 'SELECT available, reserved, allocated FROM stock.levels WHERE sku = ?', $_),
-			'15|0|25', "$_ is held by the paid orders")
-		  for @skus;
+		is( value(
+				$dbh, 'SELECT available, reserved, allocated FROM stock.levels WHERE sku = ?', $_),
+			'15|0|25',
+			"$_ is held by the paid orders") for @skus;
 
 		$got = outcomes repeat $node, 10, 3, sub {
 			my ($db, undef, $turn) = @_;

@@ -18,7 +18,8 @@ sub holdings
 {
 	my ($db, $sale) = @_;
 	return value($db, <<'SQL', $sale);
-SELECT coalesce(sum(units), 0), coalesce(max(units), 0), (SELECT sold FROM stock.sales WHERE sale_key = $1)
+SELECT coalesce(sum(units), 0), coalesce(max(units), 0),
+       (SELECT sold FROM stock.sales WHERE sale_key = $1)
 FROM (SELECT sum(l.quantity - l.cancelled - l.returned) AS units
       FROM stock.orders o JOIN stock.order_lines l USING (shop, order_key)
       WHERE o.sale_key = $1 AND o.status <> 'cancelled'
@@ -31,16 +32,16 @@ SQL
 sub churn
 {
 	my ($db, $sale, $key) = @_;
-	my $lines = cart(map { ("$sale " . pick(qw(A A B B scarce)) => pick(1, 2)) } 1 .. pick(1, 2));
-	my $terms = { buyer => 'buyer ' . pick(1 .. 40), sale_key => $sale, ttl => '100 ms' };
+	my $lines  = cart(map { ("$sale " . pick(qw(A A B B scarce)) => pick(1, 2)) } 1 .. pick(1, 2));
+	my $terms  = { buyer => 'buyer ' . pick(1 .. 40), sale_key => $sale, ttl => '100 ms' };
 	my $placed = linger $db, 0.25, sub { call($db, 'place_cart', $key, $lines, $terms) };
-	return unless $placed;
+	return         unless $placed;
 	return $placed unless $placed->{ok};
 
 	my $story = pick(
 		[],
 		[ ['cancel_order'] ],
-		[ [ 'amend_order', cart("$sale B" => pick(1 .. 4)) ] ],
+		[ [ 'amend_order',     cart("$sale B" => pick(1 .. 4)) ] ],
 		[ [ 'confirm_payment', 'pay' ], ['cancel_lines'] ],
 		[ [ 'confirm_payment', 'pay' ], ['ship'], [ 'return_lines', 1 ] ]);
 	call($db, $_->[0], $key, @$_[ 1 .. $#$_ ]) for @$story;
@@ -56,26 +57,31 @@ for my $case ([ 20, 20, 'sale_sold_out' ], [ 1000, 120, 'limit_reached' ])
 	subtest "per_buyer 3 and a quota of $quota" => sub {
 		create_items($dbh, 1000, "$sale A", "$sale B");
 		create_items($dbh, 1, "$sale scarce");
-		call($dbh, 'set_sale', $sale, [ map { "$sale $_" } qw(A B scarce) ], $quota, { per_buyer => 3 });
+		call($dbh, 'set_sale', $sale, [ map { "$sale $_" } qw(A B scarce) ],
+			$quota, { per_buyer => 3 });
 
 		my $watcher = start_load $node, 1, sub { [ split /\|/, holdings($_[0], $sale) ] };
-		my $got     = outcomes repeat $node, 64, 30, sub { churn($_[0], $sale, "$sale $_[1] $_[2]") };
-		my @seen    = stop_load $watcher;
-		note explain $got;
+		my $got  = outcomes repeat $node, 64, 30, sub { churn($_[0], $sale, "$sale $_[1] $_[2]") };
+		my @seen = stop_load $watcher;
 		ok($got->{$_}, "some orders heard $_") for 'ok', 'insufficient', $refusal;
 		cmp_ok(max(map { $_->[0] } @seen), '<=', $quota, 'the quota was never exceeded');
 		cmp_ok(max(map { $_->[1] } @seen), '<=', 3,      'nor was per_buyer');
-		is_deeply([ grep { $_->[0] != $_->[2] } @seen ], [], 'the sale always agreed with its orders');
+		is_deeply([ grep { $_->[0] != $_->[2] } @seen ],
+			[], 'the sale always agreed with its orders');
 
 		wait_for_query($dbh,
-			q{SELECT count(*) = 0 FROM stock.orders WHERE status = 'pending' AND sale_key = ?}, $sale);
+			q{SELECT count(*) = 0 FROM stock.orders WHERE status = 'pending' AND sale_key = ?},
+			$sale);
 		is(holdings($dbh, $sale), '0|0|0', 'in the end everything has come back');
 
 		# Any trace left in a count would show here as a unit too few or too many.
 		$got = outcomes repeat $node, 64, 5, sub {
 			my ($db, $client, $turn) = @_;
 			my $buyer = 'buyer ' . (1 + $client % 40);
-			return call($db, 'place_order', "$sale last $client $turn", "$sale " . pick(qw(A B)),
+			return call(
+				$db, 'place_order',
+				"$sale last $client $turn",
+				"$sale " . pick(qw(A B)),
 				{ buyer => $buyer, sale_key => $sale });
 		};
 		is($got->{ok}, $sellable, "then exactly $sellable units are sold");
@@ -89,7 +95,10 @@ subtest 'one buyer sends 64 keys at once' => sub {
 	my $got = outcomes in_rounds $node, 64, 30, sub {
 		my ($db, $client, $round) = @_;
 		return linger $db, 1 / 3, sub {
-			call($db, 'place_order', "keys $client $round", 'keys ' . pick(qw(A B)),
+			call(
+				$db, 'place_order',
+				"keys $client $round",
+				'keys ' . pick(qw(A B)),
 				{ buyer => "buyer $round", sale_key => 'keys' });
 		};
 	};
@@ -104,14 +113,16 @@ subtest '16 buyers order to one address at once' => sub {
 		my ($db, $client, $round) = @_;
 		my $context = encode_json({ address => pick("$round High St", " $round  HIGH st") });
 		my $receipt = linger $db, 0.1, sub {
-			call($db, 'place_order', "homes $client $round", 'homes',
-				{ buyer => "buyer $client", sale_key => 'homes', context => $context });
+			call($db, 'place_order', "homes $client $round",
+				'homes', { buyer => "buyer $client", sale_key => 'homes', context => $context });
 		};
 		return $receipt && !defined $receipt->{detail} ? $round : ();
 	};
 	is_deeply((count_by { $_ } @unreviewed), { map { $_ => 2 } 1 .. 30 }, 'two per address pass');
-	is(value($dbh, q{SELECT count(*) FROM stock.orders WHERE sale_key = 'homes' AND NOT in_review}),
-		60, 'and all the others are in review');
+	is( value(
+			$dbh, q{SELECT count(*) FROM stock.orders WHERE sale_key = 'homes' AND NOT in_review}),
+		60,
+		'and all the others are in review');
 };
 
 subtest 'the quota is raised while the crowd buys' => sub {
@@ -119,11 +130,13 @@ subtest 'the quota is raised while the crowd buys' => sub {
 	call($dbh, 'set_sale', 'raised', ['raised'], 10);
 	my $crowd = start_load $node, 32, sub {
 		my ($db, $client, $turn) = @_;
-		return linger $db, 0.25,
-		  sub { call($db, 'place_order', "raised $client $turn", 'raised', { sale_key => 'raised' }) };
+		return linger $db, 0.25, sub {
+			call($db, 'place_order', "raised $client $turn", 'raised', { sale_key => 'raised' });
+		};
 	};
 	call($dbh, 'set_sale', 'raised', { quantity => 10 * $_ }) for 2 .. 30;
-	wait_until('the sale to sell out', sub { call($dbh, 'sale_status', 'raised')->{phase} eq 'sold_out' });
+	wait_until('the sale to sell out',
+		sub { call($dbh, 'sale_status', 'raised')->{phase} eq 'sold_out' });
 	is(outcomes(stop_load $crowd)->{ok}, 300, 'it sells exactly the last quota');
 };
 

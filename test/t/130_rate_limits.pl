@@ -41,7 +41,8 @@ is(sum0(@rolled_back), 20, 'a rollback gives no try back');
 
 subtest 'a key that refills' => sub {
 	my $started = time;
-	my $load    = start_load $node, 8, sub { call($_[0], 'rate_limit', 'refills', 200, 10)->{allowed} || () };
+	my $load    = start_load $node, 8,
+	  sub { call($_[0], 'rate_limit', 'refills', 200, 10)->{allowed} || () };
 	sleep 1;
 	my $allowed = () = stop_load $load;
 	cmp_ok($allowed, '>',  10,                           'allows more than its burst');
@@ -53,12 +54,14 @@ subtest 'databases and shops never meet' => sub {
 	$node->safe_psql('other', 'CREATE EXTENSION stock');
 
 	# The last two would be one key if shop and key were simply joined.
-	my @tenants = map { ([ $_, 'north', 'key' ], [ $_, 'south', 'key' ], [ $_, 'a', 'bc' ], [ $_, 'ab', 'c' ]) }
+	my @tenants =
+	  map { ([ $_, 'north', 'key' ], [ $_, 'south', 'key' ], [ $_, 'a', 'bc' ], [ $_, 'ab', 'c' ]) }
 	  qw(postgres other);
 	my $got = count_by { $_ } repeat $node, 2 * @tenants, 1, sub {
 		my (undef, $client) = @_;
 		my ($dbname, $shop, $key) = @{ $tenants[ $client % @tenants ] };
-		return ("$dbname $shop $key") x allowed(connect_to($node, dbname => $dbname), $key, 500, $shop, 1000);
+		return ("$dbname $shop $key") x
+		  allowed(connect_to($node, dbname => $dbname), $key, 500, $shop, 1000);
 	};
 	is_deeply($got, { map { ("@$_" => 500) } @tenants }, 'each has its own burst');
 };
@@ -70,11 +73,15 @@ subtest "a sale's rates" => sub {
 	my @answers = in_rounds $node, 16, 20, sub {
 		my ($db, $client, $round) = @_;
 		my $context = qq({"ip": "192.0.2.$round"});
-		return
-		  map { call($db, 'place_order', "$_ $client $round", 'drop', 1, "buyer $round", { sale_key => $_, context => $context }) }
-		  'by buyer', 'by ip';
+		return map {
+			call($db, 'place_order', "$_ $client $round",
+				'drop', 1, "buyer $round", { sale_key => $_, context => $context })
+		} 'by buyer', 'by ip';
 	};
-	is_deeply(outcomes(@answers), { ok => 40, rate_limited => 600 }, 'let one of 16 simultaneous tries in');
+	is_deeply(
+		outcomes(@answers),
+		{ ok => 40, rate_limited => 600 },
+		'let one of 16 simultaneous tries in');
 };
 
 subtest 'a flood of 400,000 new keys into room for 1,024' => sub {
@@ -83,20 +90,22 @@ subtest 'a flood of 400,000 new keys into room for 1,024' => sub {
 
 	is(allowed($dbh, 'hammer', 5, 'default', 10), 5, 'a key uses up its burst');
 	my $hammer = start_load $node, 2, sub { allowed($_[0], 'hammer', 5, 'default', 100) || () };
-	my @waves  = repeat $node, 4, 10, sub {
+	my @waves  = repeat $node,     4, 10, sub {
 		my ($db, $client, $turn) = @_;
-		my $allowed = value(
-			$db, 'SELECT count(*) FILTER (WHERE allowed) FROM generate_series(1, 10000) n, stock.rate_limit(? || n, ?)',
-			"flood $client $turn ", $seldom);
+		my $allowed = value($db, <<'SQL', "flood $client $turn ", $seldom);
+SELECT count(*) FILTER (WHERE allowed)
+FROM generate_series(1, 10000) n, stock.rate_limit(? || n, ?)
+SQL
 		my $bytes = value($db, 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts');
 		return { client => $client, turn => $turn, allowed => $allowed, bytes => $bytes };
 	};
 	is_deeply([ stop_load $hammer ], [], 'the flood does not reset that key while it hammers');
 	is(sum0(map { $_->{allowed} } @waves), 400_000, 'new keys are still let in');
-	is(value($dbh, $shared), $before, 'shared memory does not grow');
+	is(value($dbh, $shared),               $before, 'shared memory does not grow');
 
 	my %bytes = map { ("$_->{client} $_->{turn}" => $_->{bytes}) } @waves;
-	cmp_ok($bytes{"$_ 10"} - $bytes{"$_ 2"}, '<', 256 * 1024, "nor does the memory of backend $_") for 1 .. 4;
+	cmp_ok($bytes{"$_ 10"} - $bytes{"$_ 2"}, '<', 256 * 1024, "nor does the memory of backend $_")
+	  for 1 .. 4;
 };
 
 ends_clean($node);

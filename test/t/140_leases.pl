@@ -20,7 +20,8 @@ subtest '16 connections add to a counter under one lease' => sub {
 	my @turns = repeat $node, 16, 20, sub {
 		my ($db) = @_;
 		my $lease;
-		$lease = linger $db, 0.2, sub { call($db, 'acquire_lease', 'counter', '1 h', '1 h') } until $lease;
+		$lease = linger $db, 0.2, sub { call($db, 'acquire_lease', 'counter', '1 h', '1 h') }
+		  until $lease;
 
 		my $read = value($db, 'SELECT n FROM counter');
 		sleep 0.001;
@@ -31,11 +32,16 @@ subtest '16 connections add to a counter under one lease' => sub {
 			call($db, 'release_lease', 'counter', $lease->{token}));
 		return { read => $read, token => $lease->{token}, answers => \@answers };
 	};
-	is_deeply(outcomes(map { @{ $_->{answers} } } @turns), { ok => 3 * 320 }, 'each holder renews and releases');
-	is(value($dbh, 'SELECT n FROM counter'), 320, 'no addition is lost');
+	is_deeply(
+		outcomes(map { @{ $_->{answers} } } @turns),
+		{ ok => 3 * 320 },
+		'each holder renews and releases');
+	is(value($dbh, 'SELECT n FROM counter'),    320, 'no addition is lost');
 	is(scalar(uniq map { $_->{token} } @turns), 320, 'no token is given out twice');
-	is_deeply([ map { $_->{read} } sort { $a->{token} <=> $b->{token} } @turns ],
-		[ 0 .. 319 ], 'tokens rise from each holder to the next');
+	is_deeply(
+		[ map { $_->{read} } sort { $a->{token} <=> $b->{token} } @turns ],
+		[ 0 .. 319 ],
+		'tokens rise from each holder to the next');
 };
 
 subtest 'holders that never release' => sub {
@@ -69,7 +75,8 @@ subtest 'one winner among those who do not wait' => sub {
 		outcomes(map { call($dbh, 'release_lease', "expired $_", $stale{$_}) } 1 .. 50),
 		{ not_holder => 50 },
 		"the former holders cannot release the winners' leases");
-	is(value($dbh, q{SELECT count(*) FROM stock.leases WHERE name LIKE 'expired %'}), 50, 'which stand');
+	is(value($dbh, q{SELECT count(*) FROM stock.leases WHERE name LIKE 'expired %'}),
+		50, 'which stand');
 };
 
 ends_clean($node);

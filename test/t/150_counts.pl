@@ -20,7 +20,8 @@ sub count_all
 SELECT string_agg(outcome || ' ' || rows, ', ')
 FROM (SELECT outcome, count(*) AS rows
       FROM stock.set_on_hand_batch(
-          (SELECT jsonb_agg(jsonb_build_object('sku', 'sku ' || n, 'quantity', ?::int) ORDER BY $order)
+          (SELECT jsonb_agg(jsonb_build_object('sku', 'sku ' || n, 'quantity', ?::int)
+                            ORDER BY $order)
            FROM generate_series(1, 100000) n), create_missing => true)
       GROUP BY 1) outcomes
 SQL
@@ -35,7 +36,9 @@ my $buyers = start_load $node, 16, sub {
 	my ($db, $client, $turn) = @_;
 	my $key    = "$client $turn";
 	my @skus   = (pick(@busy), pick(@busy));
-	my $placed = linger $db, 0.1, sub { call($db, 'place_cart', $key, cart(map { $_ => 1 } @skus)) };
+	my $placed = linger $db, 0.1, sub {
+		call($db, 'place_cart', $key, cart(map { $_ => 1 } @skus));
+	};
 	return unless $placed && $placed->{ok};
 	return if $turn % 3 == 0 && call($db, 'cancel_order', $key)->{ok};
 	call($db, 'confirm_payment', $key, 'pay') if $turn % 3 == 1;
@@ -50,17 +53,25 @@ sub wait_for_more_orders
 
 wait_for_more_orders();
 is(count_all($dbh, 1, 'random()'), 'ok 100000', 'a count below what is promised, in random order');
-is(value($dbh, 'SELECT count(*) FROM stock.levels WHERE sku = ANY (?) AND shortfall > 0', \@busy),
-	10, 'puts the busy items in shortfall');
+is( value($dbh, 'SELECT count(*) FROM stock.levels WHERE sku = ANY (?) AND shortfall > 0', \@busy),
+	10,
+	'puts the busy items in shortfall');
 
 my @both = repeat $node, 2, 1, sub { count_all($_[0], 500_000, $_[1] == 1 ? 'n' : 'n DESC') };
-like($_, qr/^(?:ok|stale_count) 100000$/, 'one of two counts at once, in opposite order, is taken whole') for @both;
+like(
+	$_,
+	qr/^(?:ok|stale_count) 100000$/,
+	'one of two counts at once, in opposite order, is taken whole') for @both;
 wait_for_more_orders();
 
 my $held = count_by { $_ } stop_load $buyers;
 is_deeply(
-	{ map { $_ => value($dbh, 'SELECT reserved + allocated FROM stock.levels WHERE sku = ?', $_) } @busy },
-	$held, 'no order lost its units');
+	{
+		map { $_ => value($dbh, 'SELECT reserved + allocated FROM stock.levels WHERE sku = ?', $_) }
+		  @busy
+	},
+	$held,
+	'no order lost its units');
 is(value($dbh, 'SELECT count(*) FROM stock.levels WHERE on_hand = 500000 AND shortfall = 0'),
 	100_000, 'every item has what was last counted');
 

@@ -30,7 +30,8 @@ repeat $node, 8, 200, sub {
 	my ($db, $client, $turn) = @_;
 	my $key = "$client $turn";
 	linger $db, 0.2, sub { call($db, 'place_order', $key, 'A', { ttl => '20 ms' }) } or return;
-	linger $db, 0.2, sub { call($db, @{ pick([ 'cancel_order', $key ], [ 'confirm_payment', $key, 'pay' ]) }) };
+	linger $db, 0.2,
+	  sub { call($db, @{ pick([ 'cancel_order', $key ], [ 'confirm_payment', $key, 'pay' ]) }) };
 	return;
 };
 wait_for_query($dbh, q{SELECT count(*) = 0 FROM stock.orders WHERE status = 'pending'});

@@ -54,10 +54,16 @@ subtest 'audit under load' => sub {
 	is_deeply([ grep { $_ } @reports ], [], 'and reported nothing');
 
 	create_items($dbh, 10, 'drifted');
-	$dbh->do(q{UPDATE stock.bucket SET available = 11 WHERE counter_id = (SELECT id FROM stock.item WHERE sku = 'drifted')});
+	$dbh->do(<<'SQL');
+UPDATE stock.bucket SET available = 11
+WHERE counter_id = (SELECT id FROM stock.item WHERE sku = 'drifted')
+SQL
 	$auditor = start_load $node, 1, \&audit_once;
 	write_load('drift', 10);
-	is_deeply([ uniq stop_load $auditor ], ['drifted ledger_mismatch'], 'a real fault is all it reports');
+	is_deeply(
+		[ uniq stop_load $auditor ],
+		['drifted ledger_mismatch'],
+		'a real fault is all it reports');
 	call($dbh, 'repair', 'drifted');
 };
 
@@ -65,7 +71,8 @@ subtest 'audit under load' => sub {
 sub size_when_pruned
 {
 	$dbh->do(<<'SQL');
-SELECT stock.cancel_order(order_key, force => true) FROM stock.orders WHERE status IN ('pending', 'paying');
+SELECT stock.cancel_order(order_key, force => true) FROM stock.orders
+WHERE status IN ('pending', 'paying');
 SELECT stock.cancel_lines(order_key) FROM stock.orders WHERE status = 'paid';
 SELECT stock.resolve_payment(order_key, payment_ref) FROM stock.refunds_due;
 SELECT pg_sleep(0.002);
@@ -74,10 +81,12 @@ SQL
 	$dbh->do('VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF)');
 
 	# Buckets are left out of the rows: their number is bounded, but follows the contention.
-	my $tables = $dbh->selectcol_arrayref(
-		q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'r'});
+	my $tables = $dbh->selectcol_arrayref(<<'SQL');
+SELECT oid::regclass FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'r'
+SQL
 	return {
-		rows  => sum0(map { value($dbh, "SELECT count(*) FROM $_") } grep { $_ ne 'stock.bucket' } @$tables),
+		rows => sum0(
+			map { value($dbh, "SELECT count(*) FROM $_") } grep { $_ ne 'stock.bucket' } @$tables),
 		bytes => sum0(map { value($dbh, 'SELECT pg_total_relation_size(?)', $_) } @$tables)
 	};
 }
@@ -100,7 +109,10 @@ subtest 'a steady size' => sub {
 		push @sizes, size_when_pruned();
 	}
 	note "$_->{rows} rows, $_->{bytes} bytes" for @sizes;
-	is_deeply([ map { $_->{rows} } @sizes ], [ ($sizes[0]{rows}) x @sizes ], 'no wave leaves a row behind');
+	is_deeply(
+		[ map { $_->{rows} } @sizes ],
+		[ ($sizes[0]{rows}) x @sizes ],
+		'no wave leaves a row behind');
 
 	# An index needs a few rounds of VACUUM before it reuses its pages.
 	cmp_ok(

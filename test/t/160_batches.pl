@@ -32,7 +32,8 @@ subtest 'the same keys and items' => sub {
 	my $got = outcomes in_rounds $node, 8, 30, sub {
 		my ($db, $client, $round) = @_;
 		return place_batch($db, $client, 0,
-			map { +{ order_key => "same $round $_", lines => lines('same ' . $_ % 10 => 1) } } 1 .. 50);
+			map { +{ order_key => "same $round $_", lines => lines('same ' . $_ % 10 => 1) } }
+			  1 .. 50);
 	};
 	is_deeply($got, { ok => 1500, 'ok replayed' => 7 * 1500 }, 'each order is placed once');
 	is(reserved('same %'), 1500, 'and holds its unit');
@@ -43,20 +44,28 @@ subtest 'different keys for the last units' => sub {
 	my $got = outcomes in_rounds $node, 8, 30, sub {
 		my ($db, $client, $round) = @_;
 		my @orders =
-		  map { +{ order_key => "last $round $client $_", lines => lines("last $round " . ($_ <= 7 ? 'A' : 'B') => 1) } }
-		  1 .. 14;
+		  map {
+			+{
+				order_key => "last $round $client $_",
+				lines     => lines("last $round " . ($_ <= 7 ? 'A' : 'B') => 1)
+			}
+		  } 1 .. 14;
 		my @receipts;
 		@receipts = place_batch($db, $client, 1 / 3, @orders) until @receipts;
 		return @receipts;
 	};
-	is_deeply($got, { ok => 30 * 60, insufficient => 30 * (8 * 14 - 60) }, 'exactly the units are sold');
+	is_deeply(
+		$got,
+		{ ok => 30 * 60, insufficient => 30 * (8 * 14 - 60) },
+		'exactly the units are sold');
 	is(reserved('last %'), 30 * 60, 'and reserved');
 };
 
 subtest 'batches in two sales, among single orders and counts' => sub {
 	my @skus = map { "mixed $_" } 3, 1, 4, 2;
 	create_items($dbh, 1_000_000, @skus);
-	call($dbh, 'set_sale', $_, \@skus, 1_000_000, { per_buyer => 100, max_per_address => 5, exclusive => 0 })
+	call($dbh, 'set_sale', $_, \@skus, 1_000_000,
+		{ per_buyer => 100, max_per_address => 5, exclusive => 0 })
 	  for qw(north south);
 	my $terms = sub {
 		return (sale_key => pick(qw(north south)), buyer => 'buyer ' . pick(1 .. 20));
@@ -65,10 +74,13 @@ subtest 'batches in two sales, among single orders and counts' => sub {
 
 	my $singles = start_load $node, 6, sub {
 		my ($db, $client, $turn) = @_;
-		return shop_once($db, "single $client $turn", \@skus, { $terms->(), context => encode_json($address->()) })
+		return shop_once($db, "single $client $turn",
+			\@skus, { $terms->(), context => encode_json($address->()) })
 		  if $client > 1;
-		return linger $db, 0.2,
-		  sub { call_rows($db, 'set_on_hand_batch', cart(map { $_ => 1_000_000 + $turn } shuffle @skus)) };
+		return linger $db, 0.2, sub {
+			call_rows($db, 'set_on_hand_batch',
+				cart(map { $_ => 1_000_000 + $turn } shuffle @skus));
+		};
 	};
 
 	# The keys are drawn from a small pool, so batches collide on some and not on others.
@@ -88,7 +100,6 @@ subtest 'batches in two sales, among single orders and counts' => sub {
 	stop_load $singles;
 
 	my $got = outcomes @receipts;
-	note explain $got;
 	ok($got->{$_}, "some orders heard $_") for qw(ok key_conflict limit_reached);
 	is(value($dbh, q{SELECT count(*) FROM stock.orders WHERE order_key LIKE 'mixed %'}),
 		$got->{ok}, 'there is one order for each ok');

@@ -12,7 +12,7 @@ use Test::More;
 
 my $node  = start_node('whole_item');
 my $dbh   = connect_to($node);
-my @skus  = qw(C A B);    # not created in the order of their names
+my @skus  = qw(C A B);                  # not created in the order of their names
 my $units = 1_000_000;
 
 create_items($dbh, $units, @skus);
@@ -34,13 +34,15 @@ my %operations = (
 	decrement_cas => sub { ('decrement_cas', $_[0], 7, { max_attempts => 2 }) },
 	lock_item     => sub { ('lock_item',     $_[0]) },
 	repair        => sub { ('repair',        $_[0]) },
-	set_sale      => sub { ('set_sale', 'drop', [ (shuffle @skus)[ 0, 1 ] ], $units + pick(1 .. 100)) },
-	new_sale      => sub { ('set_sale', 'side ' . pick(1 .. 3), [ shuffle @skus ], { exclusive => 0 }) },
-	end_sale      => sub { ('end_sale',      'side ' . pick(1 .. 3)) },
-	archive_item  => sub { ('archive_item',  $_[0], pick(0, 0, 0, 1)) },
+	set_sale => sub { ('set_sale', 'drop', [ (shuffle @skus)[ 0, 1 ] ], $units + pick(1 .. 100)) },
+	new_sale => sub { ('set_sale', 'side ' . pick(1 .. 3), [ shuffle @skus ], { exclusive => 0 }) },
+	end_sale => sub { ('end_sale', 'side ' . pick(1 .. 3)) },
+	archive_item  => sub { ('archive_item',  $_[0], pick(0,  0, 0, 1)) },
 	set_available => sub { ('set_available', $_[0], pick(10, $units)) },
 	set_on_hand   => sub { ('set_on_hand',   $_[0], pick(10, $units, $units)) },
-	count_batch   => sub { ('set_on_hand_batch', cart(map { $_ => pick(10, $units, $units) } shuffle @skus)) });
+	count_batch   => sub {
+		('set_on_hand_batch', cart(map { $_ => pick(10, $units, $units) } shuffle @skus))
+	});
 
 # Three admins make calls of the named operations.  Returns the committed answers.
 sub administer
@@ -61,11 +63,13 @@ subtest 'operations whose effect adds up' => sub {
 	{
 		my $got = outcomes administer(20, $name);
 		$done{$name} = $got->{ok} // 0;
-		my $expected = { decrement_cas => qr/^(?:ok|version_conflict)$/, repair => qr/^ok replayed$/ }->{$name};
+		my $expected =
+		  { decrement_cas => qr/^(?:ok|version_conflict)$/, repair => qr/^ok replayed$/ }->{$name};
 		is_deeply([ grep { $_ !~ ($expected // qr/^ok$/) } keys %$got ], [], "$name gets through");
 	}
 	my @answers = stop_load $shoppers;
-	is_deeply([ grep { $_->{outcome} eq 'insufficient' } @answers ], [], 'no shopper heard insufficient');
+	is_deeply([ grep { $_->{outcome} eq 'insufficient' } @answers ],
+		[], 'no shopper heard insufficient');
 	cmp_ok(value($dbh, 'SELECT count(*) FROM stock.bucket'), '>', 3 * 16, 'the items were split');
 
 	my $moved = value($dbh,
@@ -94,13 +98,14 @@ subtest 'all operations at once, in and out of shortfall' => sub {
 	my $shoppers = start_shoppers('all');
 	my @answers  = administer(200, sort keys %operations);
 	my @shopped  = stop_load $shoppers;
-	note explain outcomes(@answers), outcomes(@shopped);
 	is_deeply(
 		[ uniq sort map { $_->{operation} } grep { $_->{ok} || $_->{attempts} } @answers ],
 		[ sort keys %operations ],
 		'every operation had its turn');
-	ok(value($dbh, 'SELECT count(*) FROM stock.movements WHERE shortfall_delta < 0'), 'shortfalls were paid off');
-	is(value($dbh, q{SELECT count(*) FROM stock.movements WHERE kind = 'repair'}), 0, 'repair found nothing to mend');
+	ok(value($dbh, 'SELECT count(*) FROM stock.movements WHERE shortfall_delta < 0'),
+		'shortfalls were paid off');
+	is(value($dbh, q{SELECT count(*) FROM stock.movements WHERE kind = 'repair'}),
+		0, 'repair found nothing to mend');
 };
 
 ends_clean($node);
