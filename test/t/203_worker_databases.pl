@@ -108,4 +108,16 @@ subtest 'more databases than worker slots' => sub {
 	}
 };
 
+subtest 'more databases than stock.max_databases' => sub {
+	# template1 and postgres take two places.
+	my $small = start_node('small', conf => 'stock.max_databases = 3');
+	worker_expires(create_database($small, 'last_in'), 'the last that fits is served');
+	my $dbh = create_database($small, 'left_out');
+	answer($dbh, q{create_item('tee', 1)});
+	is(answer($dbh, q{place_order('due', 'tee', ttl => '1 ms')}), 'ok', 'the next can sell');
+	like(health_row($dbh, 'worker')->{detail}, qr/stock\.max_databases/, 'health says why it has no worker');
+	$small->safe_psql('postgres', 'DROP DATABASE last_in WITH (FORCE)');
+	ok(wait_for_status($dbh, 'due', 'cancelled: expired'), 'it is served when a place is free');
+};
+
 done_testing;
