@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use IPC::Open3 qw(open3);
+use StockFaults qw(crash_postmaster);
 use StockTest;
 use Test::More;
 
@@ -14,12 +15,7 @@ my $node    = start_node('crowd', conf => 'restart_after_crash = on');
 my @faults = (
 	sub { kill 'KILL', shift->{pg_pid} },    # the postmaster ends all others and recovers
 	sub { $node->stop('immediate'); $node->start },
-	sub {
-		my ($postmaster) = split /\n/, PostgreSQL::Test::Utils::slurp_file($node->data_dir . '/postmaster.pid');
-		$node->kill9;
-		wait_until('the postmaster to be reaped', sub { !kill 0, $postmaster });
-		wait_until('its children to end',         sub { $node->start(fail_ok => 1) });
-	});
+	sub { crash_postmaster($node) });
 
 my $crashed = 0;
 
