@@ -54,6 +54,7 @@ plan_lines(Amendment *amendment, Lines wanted)
 	const OrderRow *order = amendment->order;
 	OrderLines *lines = &amendment->lines;
 
+	*amendment = (Amendment){.order = amendment->order, .sale = amendment->sale};
 	*lines = (OrderLines){order->lines.count,
 						  palloc0((order->lines.count + wanted.count) * sizeof(OrderLine))};
 	amendment->added.at = palloc(wanted.count * sizeof(Line));
@@ -109,7 +110,10 @@ judge(const Amendment *amendment)
 	return is_ok(verdict) ? lines_check_stock(amendment->added) : verdict;
 }
 
-/* Holds the lines that stay as well, so that the order can be cancelled if the wait outlasts it. */
+/*
+ * Holds quota for every added unit, since its item may join the sale meanwhile; and
+ * the lines that stay, so that the order can be cancelled if the wait outlasts it.
+ */
 static void
 hold(const Amendment *amendment)
 {
@@ -117,7 +121,9 @@ hold(const Amendment *amendment)
 	Needs needs = {0};
 
 	if (amendment->sale != NULL)
-		sale_need_counts(&needs, order->sale_id, order->buyer, Max(amendment->sale_change, 0));
+		sale_need_counts(&needs, order->sale_id, order->buyer);
+	for (int i = 0; amendment->sale != NULL && i < amendment->added.count; i++)
+		need_quota(&needs, order->sale_id, amendment->added.at[i].quantity);
 	for (int i = 0; i < amendment->lines.count; i++)
 	{
 		const OrderLine *line = &amendment->lines.at[i];
@@ -174,6 +180,7 @@ order_amend(OrderRow *order, const OrderRequest *request)
 		return verdict;
 
 	hold(&amendment);
+	plan_lines(&amendment, request->lines);
 	verdict = judge(&amendment);
 	if (is_ok(verdict))
 		verdict = check_editable(order);

@@ -169,7 +169,7 @@ void
 order_need_counts(Needs *needs, const OrderRow *order, const int64 *units)
 {
 	if (sale_units_among(order, units) > 0)
-		sale_need_counts(needs, order->sale_id, order->buyer, 0);
+		sale_need_counts(needs, order->sale_id, order->buyer);
 }
 
 /* These units no longer count against the sale's quota or the buyer's limit. */

@@ -9,8 +9,8 @@
  * 4. Judge the orders again, in the caller's order, each against what the ones
  *    before it have left; and delete the rows of keys that ended up unused.
  *
- * Which of an order's lines belong to its sale is fixed in step 1, since that
- * decides what is held.  Every other rule is read again after step 3.
+ * Every rule is read again after step 3.  That includes which lines belong to the
+ * order's sale, so it holds quota for all of them.
  */
 #include "postgres.h"
 
@@ -45,6 +45,7 @@ typedef struct Attempt
 	Placement *placement;
 	Key *key;
 	Verdict screened;
+	uint64 waits_when_screened;
 	bool rate_tried;
 
 	/* Set once the buyer is known not to be blocked and the names to exist */
@@ -54,14 +55,41 @@ typedef struct Attempt
 	int64 address_hash;
 } Attempt;
 
-/* The checks that are made only once */
+/* Works out which lines count for the sale.  Returns whether that has changed. */
+static bool
+assign_to_sale(Attempt *attempt)
+{
+	bool changed = false;
+
+	attempt->sale_units = 0;
+	for (int i = 0; attempt->sale != NULL && i < attempt->lines.count; i++)
+	{
+		const Line *line = &attempt->placement->lines.at[i];
+		int64 units = item_is_in_sale(line->item, attempt->sale->stored.id) ? line->quantity : 0;
+
+		changed |= units != attempt->lines.at[i].sale_units;
+		attempt->lines.at[i].sale_units = units;
+		attempt->sale_units += units;
+	}
+	return changed;
+}
+
+static bool
+is_blocked(const Attempt *attempt)
+{
+	return block_applies(attempt->shop, attempt->placement->facts.buyer,
+						 attempt->placement->facts.ip);
+}
+
+/* The checks that come before the names are known to exist */
 static Verdict
 admit(Attempt *attempt)
 {
 	const Placement *placement = attempt->placement;
 	Verdict verdict;
 
-	if (block_applies(attempt->shop, placement->facts.buyer, placement->facts.ip))
+	attempt->waits_when_screened = call_waits();
+	if (is_blocked(attempt))
 		return REFUSED(BLOCKED);
 	if (placement->sale_key != NULL &&
 		(attempt->sale = sale_by_key(attempt->shop, placement->sale_key)) == NULL)
@@ -75,17 +103,11 @@ admit(Attempt *attempt)
 	for (int i = 0; i < placement->lines.count; i++)
 	{
 		const Line *line = &placement->lines.at[i];
-		bool in_sale =
-			attempt->sale != NULL && item_is_in_sale(line->item, attempt->sale->stored.id);
 
 		attempt->lines.at[i] = (OrderLine){
-			.item_id = line->item->stored.id,
-			.placed = line->quantity,
-			.quantity = line->quantity,
-			.sale_units = in_sale ? line->quantity : 0,
-		};
-		attempt->sale_units += attempt->lines.at[i].sale_units;
+			.item_id = line->item->stored.id, .placed = line->quantity, .quantity = line->quantity};
 	}
+	(void) assign_to_sale(attempt);
 	if (attempt->sale != NULL && placement->facts.address != NULL)
 		attempt->address_hash = hash_address(placement->facts.address);
 	return ACCEPTED;
@@ -243,24 +265,32 @@ claim_keys(Attempt *attempts, int count)
 }
 
 static void
+add_needs(Needs *needs, const Attempt *attempt)
+{
+	const char *buyer = attempt->placement->facts.buyer;
+	int64 sale_id = attempt->sale != NULL ? attempt->sale->stored.id : 0;
+
+	if (sale_id != 0 && buyer != NULL)
+		need_tally(needs, tally_of_buyer(sale_id, buyer), attempt->sale_units);
+	if (attempt->address_hash != 0)
+		need_tally(needs, tally_of_address(sale_id, attempt->address_hash), 0);
+	for (int i = 0; i < attempt->lines.count; i++)
+	{
+		if (sale_id != 0)
+			need_quota(needs, sale_id, attempt->lines.at[i].quantity);
+		need_item(needs, attempt->lines.at[i].item_id, attempt->lines.at[i].quantity);
+	}
+}
+
+static void
 hold_for(const Attempt *attempts, int count)
 {
 	Needs needs = {0};
 
 	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
 	{
-		if (attempt->key->state != KEY_CLAIMED || !is_ok(attempt->screened))
-			continue;
-		if (attempt->sale != NULL)
-		{
-			int64 sale_id = attempt->sale->stored.id;
-
-			sale_need_counts(&needs, sale_id, attempt->placement->facts.buyer, attempt->sale_units);
-			if (attempt->address_hash != 0)
-				need_tally(&needs, tally_of_address(sale_id, attempt->address_hash), 0);
-		}
-		for (int i = 0; i < attempt->lines.count; i++)
-			need_item(&needs, attempt->lines.at[i].item_id, attempt->lines.at[i].quantity);
+		if (attempt->key->state == KEY_CLAIMED && is_ok(attempt->screened))
+			add_needs(&needs, attempt);
 	}
 	if (needs.list == NIL)
 		return;
@@ -364,6 +394,10 @@ decide(Attempt *attempt, bool alone)
 		sale_settle(attempt->sale);
 	for (int i = 0; i < attempt->lines.count; i++)
 		item_settle(attempt->placement->lines.at[i].item);
+	if (assign_to_sale(attempt) && attempt->key->drafted_for == attempt)
+		attempt->key->drafted_for = NULL;
+	if (attempt->waits_when_screened != call_waits() && is_blocked(attempt))
+		return (Receipt){REFUSED(BLOCKED), NULL};
 	verdict = judge(attempt, true);
 
 	/* Nothing is held for an order that failed the screen, so that refusal stands if no other does.

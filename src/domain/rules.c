@@ -192,7 +192,7 @@ sale_address_is_used_up(const Sale *sale, int64 address_hash)
 {
 	const SaleRow *rules = &sale->stored;
 	OrderRow order = {.sale_id = rules->id, .address_hash = address_hash};
-	Range range = {.equal = 2};
+	Range range = {.equal = 2, .fleeting = true};
 	int64 count = 0;
 	RowScan *scan;
 
@@ -210,16 +210,16 @@ sale_address_is_used_up(const Sale *sale, int64 address_hash)
 	return count == rules->max_per_address;
 }
 
-/* The counts are kept even while no rule uses them, since a rule can be added at any time. */
+/* Enough to give units back */
 void
-sale_need_counts(Needs *needs, int64 sale_id, const char *buyer, int64 units)
+sale_need_counts(Needs *needs, int64 sale_id, const char *buyer)
 {
 	if (buyer != NULL)
-		need_tally(needs, tally_of_buyer(sale_id, buyer), units);
-	need_quota(needs, sale_id, units);
+		need_tally(needs, tally_of_buyer(sale_id, buyer), 0);
+	need_quota(needs, sale_id, 0);
 }
 
-/* units may be negative. */
+/* units may be negative.  The counts are kept while no rule uses them, since one can be added. */
 void
 sale_add_to_counts(int64 sale_id, const char *buyer, int64 units)
 {

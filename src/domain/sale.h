@@ -36,7 +36,7 @@ extern Verdict sale_check_window(const Sale *sale, TimestampTz now);
 extern Verdict sale_check_eligible(const Sale *sale, const Facts *facts, TimestampTz now);
 extern Verdict sale_check_limits(const Sale *sale, const char *buyer, int64 units);
 extern bool sale_address_is_used_up(const Sale *sale, int64 address_hash);
-extern void sale_need_counts(Needs *needs, int64 sale_id, const char *buyer, int64 units);
+extern void sale_need_counts(Needs *needs, int64 sale_id, const char *buyer);
 extern void sale_add_to_counts(int64 sale_id, const char *buyer, int64 units);
 
 /* In the order of set_sale's arguments */
