@@ -53,6 +53,8 @@ BEGIN
         RETURNING id, order_key, shop
     ), payments AS (
         DELETE FROM stock.payment p USING gone WHERE p.order_key = gone.order_key AND p.shop = gone.shop
+    ), requests AS (
+        DELETE FROM stock.request r USING gone WHERE r.order_key = gone.order_key AND r.shop = gone.shop
     )
     SELECT coalesce(array_agg(id), '{}') INTO order_ids FROM gone;
     room := max_rows - cardinality(order_ids);

@@ -71,4 +71,11 @@ SELECT shows($$SELECT kind, order_key FROM stock.take_events('slow')$$, 'cancell
 SELECT cmp_ok(token, '>', :token, 'tokens still rise') FROM stock.acquire_lease('expired', '1 h');
 SELECT shows($$SELECT count(*) FROM stock.movements WHERE kind = 'carried_forward'$$, '3');
 
+-- An order's keys go with it, even when it uses up max_rows.
+SELECT prune_all() \gset
+CALL given($$place_order('again', 'A', 2)$$, $$confirm_payment('again', 'p')$$, $$ship('again', NULL, 'parcel again')$$);
+SELECT is(prune_all(1), 1::bigint, 'the order goes');
+CALL given($$place_order('again', 'A', 2)$$, $$confirm_payment('again', 'p')$$);
+SELECT shows($$SELECT outcome, replayed FROM stock.ship('again', NULL, 'parcel again')$$, 'ok false');
+
 \ir lib/end.psql
