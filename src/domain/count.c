@@ -16,8 +16,8 @@ static bool
 add_later_movements(const StockItem *item, TimestampTz after, int64 *on_hand)
 {
 	MovementRow movement = {.item_id = item->stored.id, .at = after};
-	RowScan *scan =
-		row_scan(MOVEMENT_BY_ITEM, &movement.row, (Range){.equal = 1, .bound = BOUND_ABOVE});
+	RowScan *scan = row_scan(MOVEMENT_BY_ITEM, &movement.row,
+							 (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
 	bool complete = true;
 
 	while (complete && row_next(scan, &movement.row))

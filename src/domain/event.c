@@ -128,8 +128,8 @@ static void
 remove_events(int64 subscriber_id, int64 most, EventReceiver receive, void *arg)
 {
 	EventRow event = {.subscriber_id = subscriber_id};
-	RowScan *scan =
-		row_scan(EVENT_BY_SUBSCRIBER, &event.row, (Range){.equal = 1, .sight = SIGHT_TRANSACTION});
+	RowScan *scan = row_scan(EVENT_BY_SUBSCRIBER, &event.row,
+							 (Range){.equal = 1, .sight = SIGHT_TRANSACTION, .fleeting = true});
 
 	while (most > 0 && row_next(scan, &event.row))
 	{

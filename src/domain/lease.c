@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "domain/lease.h"
+#include "miscadmin.h"
 #include "storage/call.h"
 #include "storage/row.h"
 #include "storage/sql.h"
@@ -40,22 +41,46 @@ begin_term(LeaseRow *lease, int64 ttl_us)
 	lease->released = false;
 }
 
-/* Never waits: a holder that has not committed is a holder. */
+/*
+ * Reads the name's row, or inserts one for a new term, and locks it unless the
+ * lease is held.  A holder that has not committed is a holder, so it waits only
+ * for whoever is deleting an old lease.
+ */
+static Claim
+claim_name(LeaseRow *lease, int64 ttl_us)
+{
+	for (;;)
+	{
+		Claim claim = CLAIM_EXISTS;
+
+		*lease = (LeaseRow){.name = lease->name, .shop = lease->shop};
+		if (!row_find(LEASE_BY_NAME, &lease->row))
+		{
+			begin_term(lease, ttl_us);
+			claim = row_claim(LEASE_BY_NAME, &lease->row, false);
+		}
+		if (claim != CLAIM_EXISTS)
+			return claim;
+		if (is_held(lease) || (row_is_busy(&lease->row) && !lease->row.doomed))
+			return CLAIM_BUSY;
+		if (row_is_busy(&lease->row))
+			row_await(&lease->row);
+		else if (row_try_lock(&lease->row))
+			return CLAIM_EXISTS;
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
 static Lease
 try_acquire(const char *shop, const char *name, int64 ttl_us)
 {
 	LeaseRow lease = {.name = name, .shop = shop};
-	Claim claim = CLAIM_EXISTS;
+	Claim claim = claim_name(&lease, ttl_us);
 
-	if (!row_find(LEASE_BY_NAME, &lease.row))
-	{
-		begin_term(&lease, ttl_us);
-		claim = row_claim(LEASE_BY_NAME, &lease.row, false);
-	}
-	if (claim == CLAIM_EXISTS && is_held(&lease))
-		return (Lease){OUTCOME_HELD, 0, lease.expires_at};
-	if (claim == CLAIM_BUSY || !row_try_lock(&lease.row))
-		return (Lease){OUTCOME_HELD, 0, NO_TIME};
+	if (claim == CLAIM_BUSY)
+		return (Lease){OUTCOME_HELD, 0,
+					   ItemPointerIsValid(&lease.row.tid) && is_held(&lease) ? lease.expires_at
+																			 : NO_TIME};
 	if (claim == CLAIM_EXISTS)
 	{
 		begin_term(&lease, ttl_us);

@@ -30,6 +30,9 @@ check_columns(const TableDef *def, Relation rel)
 	if (rel->rd_rel->relkind != RELKIND_RELATION || rel->rd_rel->relam != HEAP_TABLE_AM_OID)
 		catalog_mismatch(psprintf("\"%s\" is not a heap table.", def->name));
 
+	if (desc->natts > MAX_COLUMNS)
+		catalog_mismatch(psprintf("Table \"%s\" has had too many columns added.", def->name));
+
 	for (int i = 0; i < Max(desc->natts, def->ncolumns); i++)
 	{
 		Form_pg_attribute column = i < desc->natts ? TupleDescAttr(desc, i) : NULL;
@@ -195,8 +198,6 @@ bind_table(TableId table, Relation rel, LOCKMODE lockmode)
 	binding->relid = RelationGetRelid(rel);
 	binding->changes = catalog_table_changes(table);
 	check_columns(&table_defs[table], rel);
-	binding->columns = CreateTupleDescCopyConstr(rel->rd_att);
-	binding->columns->natts = table_defs[table].ncolumns;
 	binding->plain = rel->trigdesc == NULL && !rel->rd_rel->relispartition;
 	bind_checks(binding, rel->rd_att->constr);
 	binding->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(rel->rd_att), &TTSOpsVirtual);

@@ -30,7 +30,6 @@ typedef struct Binding
 	MemoryContext memory;
 	Oid relid;
 	uint64 changes;
-	TupleDesc columns; /* without dropped ones at the end */
 	int nindexes;
 	BoundIndex *indexes;
 	int positions[NUM_INDEXES]; /* in indexes, by IndexId */

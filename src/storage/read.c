@@ -17,6 +17,7 @@
 #include "storage/procarray.h"
 #include "storage/smgr.h"
 #include "storage/table.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -27,6 +28,7 @@ struct RowScan
 	Range range;
 	Snapshot snapshot;
 	SnapshotData dirty;
+	MemoryContext row_memory; /* if the range is fleeting */
 };
 
 /* A visible tuple in a pinned buffer */
@@ -89,17 +91,17 @@ inspect(const Table *table, Sighting *seen, Buffer buffer)
 	};
 	if (mask & HEAP_XMAX_INVALID)
 		return;
+	seen->row.doomed = (header->t_infomask2 & HEAP_KEYS_UPDATED) != 0;
 	if (mask & HEAP_XMAX_IS_MULTI)
 		note_multixact(&seen->row, header);
 	else if (!HEAP_XMAX_IS_KEYSHR_LOCKED(mask))
 		note_locker(&seen->row, HeapTupleHeaderGetRawXmax(header), !HEAP_XMAX_IS_SHR_LOCKED(mask));
 }
 
-/* The binding's descriptor ends with the last known column; any after it have been dropped. */
 static void
 deform(const Table *table, Sighting *seen)
 {
-	heap_deform_tuple(&seen->tuple, table->binding->columns, seen->values, seen->nulls);
+	heap_deform_tuple(&seen->tuple, RelationGetDescr(table->rel), seen->values, seen->nulls);
 }
 
 static void
@@ -240,6 +242,10 @@ begin_scan(RowScan *scan, IndexId index, const Row *record, Range range)
 
 	scan->table = table;
 	scan->range = range;
+	scan->row_memory = NULL;
+	if (range.fleeting)
+		scan->row_memory =
+			AllocSetContextCreate(CurrentMemoryContext, "stock row", ALLOCSET_DEFAULT_SIZES);
 	if (range.sight == SIGHT_UNCOMMITTED)
 	{
 		InitDirtySnapshot(scan->dirty);
@@ -257,6 +263,8 @@ static void
 end_scan(RowScan *scan)
 {
 	index_endscan(scan->scan);
+	if (scan->row_memory != NULL)
+		MemoryContextDelete(scan->row_memory);
 	if (scan->snapshot != &scan->dirty)
 		UnregisterSnapshot(scan->snapshot);
 }
@@ -270,6 +278,18 @@ row_scan(IndexId index, const Row *key, Range range)
 	return scan;
 }
 
+/* A row that is gone from the latest snapshot, but not from the transaction's, is a conflict too.
+ */
+static void
+check_not_removed(const RowScan *scan, ItemPointerData tid)
+{
+	Snapshot snapshot = call_transaction_snapshot();
+
+	if (snapshot != NULL && scan->range.sight == SIGHT_LATEST &&
+		table_index_fetch_tuple_check(scan->table->rel, &tid, snapshot, NULL))
+		raise_conflict();
+}
+
 /* Moves to the next index entry that leads to a visible tuple; sets *any if there was an entry at
  * all. */
 static TupleTableSlot *
@@ -279,6 +299,7 @@ advance(RowScan *scan, bool *any)
 															  : ForwardScanDirection) != NULL)
 	{
 		TupleTableSlot *slot = call_slot(scan->table);
+		ItemPointerData tid = scan->scan->xs_heaptid;
 
 		*any = true;
 		if (index_fetch_heap(scan->scan, slot))
@@ -287,6 +308,7 @@ advance(RowScan *scan, bool *any)
 			scan->scan->xs_heap_continue = false;
 			return slot;
 		}
+		check_not_removed(scan, tid);
 		CHECK_FOR_INTERRUPTS();
 	}
 	return NULL;
@@ -295,6 +317,7 @@ advance(RowScan *scan, bool *any)
 bool
 row_next(RowScan *scan, Row *record)
 {
+	MemoryContext caller = CurrentMemoryContext;
 	bool any;
 	TupleTableSlot *slot = advance(scan, &any);
 	Sighting seen;
@@ -309,7 +332,13 @@ row_next(RowScan *scan, Row *record)
 	inspect(scan->table, &seen, buffer);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	deform(scan->table, &seen);
+	if (scan->row_memory != NULL)
+	{
+		MemoryContextReset(scan->row_memory);
+		MemoryContextSwitchTo(scan->row_memory);
+	}
 	deliver(scan->table, &seen, record);
+	MemoryContextSwitchTo(caller);
 	ExecClearTuple(slot);
 	return true;
 }
@@ -396,7 +425,9 @@ key_probe(IndexId index, Row *record, TransactionId *inserter)
 	RowScan scan;
 
 	begin_scan(&scan, index, record,
-			   (Range){table_key(table, index)->nkeys, BOUND_NONE, true, SIGHT_UNCOMMITTED});
+			   (Range){.equal = table_key(table, index)->nkeys,
+					   .backward = true,
+					   .sight = SIGHT_UNCOMMITTED});
 	slot = advance(&scan, &any);
 	*inserter = slot != NULL ? scan.dirty.xmin : InvalidTransactionId;
 	if (slot != NULL)

@@ -69,6 +69,7 @@ typedef struct Row
 	TableId table;
 	ItemPointerData tid;
 	bool mine;			  /* this transaction has written or locked it */
+	bool doomed;		  /* whoever holds it is deleting it */
 	TransactionId locker; /* another one that may still hold it */
 } Row;
 

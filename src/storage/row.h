@@ -33,6 +33,7 @@ typedef struct Range
 	Bound bound; /* on the next column */
 	bool backward;
 	Sight sight;
+	bool fleeting; /* what a record points to lasts only until the next is read */
 } Range;
 
 typedef struct RowScan RowScan;

@@ -8,7 +8,8 @@
 
 #include "storage/records.h"
 
-#define MAX_COLUMNS 24
+/* With room for columns that have been added and dropped */
+#define MAX_COLUMNS 48
 
 /* A column's SQL type and the C type of its member */
 typedef enum ColumnKind
