@@ -11,6 +11,10 @@
 #define MAX_DEPTH 7
 #define MAX_BUCKETS (1 << MAX_DEPTH)
 
+/* A sold-out counter is merged as soon as it is this idle, since each refusal reads all its
+ * buckets. */
+#define IDLE_SOLD_OUT_US (100 * INT64CONST(1000))
+
 /* What to do with the held buckets when they are written */
 typedef enum Layout
 {

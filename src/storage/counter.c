@@ -6,8 +6,10 @@
  */
 #include "postgres.h"
 
+#include "shared/database.h"
 #include "storage/bucket.h"
 #include "storage/call.h"
+#include "utils/timestamp.h"
 
 /* How far a counter is split ahead of a rush.  Buyers who still have to wait split it further. */
 #define RUSH_DEPTH 4
@@ -78,6 +80,8 @@ counter_level(Counter *counter)
 		Survey survey;
 
 		buckets_survey(counter, &survey);
+		if (survey.count > 1 && known_available(counter) == 0)
+			database_note_deadline(GetCurrentTimestamp() + 2 * IDLE_SOLD_OUT_US);
 	}
 	level_add_bucket(
 		&level, &(BucketRow){.figures = counter->rest.figures, .version = counter->rest.version},

@@ -41,9 +41,7 @@
 /* How many drained buckets a caller that had to wait refills from its own */
 #define MAX_REFILLS 3
 
-/* A sold-out counter is merged sooner, since each refusal reads all its buckets. */
 #define IDLE_US USECS_PER_MINUTE
-#define IDLE_SOLD_OUT_US USECS_PER_SEC
 
 /* One caller's attempt on one counter */
 typedef struct Search
@@ -415,7 +413,7 @@ counters_merge_idle(void)
 
 	while (row_next(scan, &bucket.row))
 	{
-		if (bucket.changed_at <= now - IDLE_SOLD_OUT_US)
+		if (bucket.changed_at <= now - (bucket.figures.available > 0 ? IDLE_US : IDLE_SOLD_OUT_US))
 			merge_if_idle(counter_get(bucket.counter_id), now);
 	}
 	row_scan_end(scan);
