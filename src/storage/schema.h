@@ -52,8 +52,8 @@ typedef struct TableDef
 typedef struct IndexDef
 {
 	const char *name;
-	TableId table;
 	const char *columns;
+	TableId table;
 	bool hinted; /* its rows are read often enough to remember where they are */
 } IndexDef;
 
