@@ -43,16 +43,30 @@ class Redis:
     def log_bytes(self) -> int:
         return sum(file.stat().st_size for file in self.socket.parent.rglob("*.aof"))
 
-    def sell(self, clients: int, pipeline: int, orders: int) -> Sample:
+    def orders_taken(self) -> int:
+        """The calls of the script, once no client is left that could add to them."""
+        wait_until(
+            "the clients have left",
+            lambda: "\n" not in self.call("CLIENT", "LIST").strip(),
+        )
+        calls = re.search(
+            r"cmdstat_evalsha:calls=(\d+)", self.call("INFO", "commandstats")
+        )
+        return int(calls[1]) if calls else 0
+
+    def sell(self, clients: int, pipeline: int, asked: int) -> Sample:
+        """With pipelines redis-benchmark can send more than asked; those count too."""
+        before = self.orders_taken()
         cpu, log = cpu_seconds(self.pid), self.log_bytes()
         report = output_of(
             *("redis-benchmark", "--csv", "-s", self.socket, "-r", 2**31 - 1),
-            *("-c", clients, "-P", pipeline, "-n", orders),
+            *("-c", clients, "-P", pipeline, "-n", asked),
             *("EVALSHA", self.script, 3, NEW_KEY, ITEM, LEDGER, HOT, 1, DEADLINE),
         )
         row = next(csv.DictReader(report.splitlines()))
+        orders = self.orders_taken() - before
         sample = {
-            "rate": float(row["rps"]),
+            "rate": float(row["rps"]) * orders / asked,
             "cpu": (cpu_seconds(self.pid) - cpu) * 1e6 / orders,
             "wal": (self.log_bytes() - log) / orders,
         }
@@ -61,9 +75,9 @@ class Redis:
             sample |= {p: float(row[f"{p}_latency_ms"]) for p in ("p50", "p99")}
         return sample
 
-    def check(self, sold: int) -> None:
+    def check(self) -> None:
         check_sold(
-            sold,
+            self.orders_taken(),
             gone=PLENTY - int(self.call("HGET", ITEM, "available")),
             ordered=int(self.call("DBSIZE")) - len((ITEM, LEDGER)),
             entered=int(self.call("XLEN", LEDGER)),
@@ -98,7 +112,7 @@ def orders(fsync: str, clients: int = 64, pipeline: int = 1) -> Prepare:
                 count = max(in_flight, round(rate * seconds / pipeline) * pipeline)
                 with lab.profiled():
                     sample = redis.sell(clients, pipeline, count)
-                redis.check(warm_up + count)
+                redis.check()
             return sample
 
         return run
