@@ -176,9 +176,11 @@ CREATE TABLE stock.blocked_network (
     until      timestamptz,
     shop       text COLLATE "C" NOT NULL,
     network    inet NOT NULL,
+    mask_bits  smallint NOT NULL,
     reason     text COLLATE "C",
     PRIMARY KEY (shop, network)
 ) USING heap;
+CREATE INDEX blocked_mask_idx ON stock.blocked_network (shop, mask_bits);
 COMMENT ON TABLE stock.blocked_network IS 'private: networks on the block list';
 
 CREATE TABLE stock.lease_record (

@@ -11,6 +11,9 @@
 
 #define MAPPED_PREFIX_BYTES 12
 
+/* Within a shop */
+static const Range last_at_most = {.equal = 1, .bound = BOUND_AT_MOST, .backward = true};
+
 /*
  * Without host bits, and as IPv4 if it is IPv4 mapped into IPv6, which is how a
  * dual-stack server reports its IPv4 clients.
@@ -39,11 +42,21 @@ is_in_force(const BlockRow *entry)
 	return entry->until == NO_TIME || entry->until > GetCurrentTimestamp();
 }
 
+/* The longest mask on a shop's list that has at most so many bits, or -1 */
+static int
+longest_listed_mask(const char *shop, int most)
+{
+	BlockRow entry = {.shop = shop, .mask_bits = most};
+
+	return row_first(BLOCK_BY_MASK, &entry.row, last_at_most) ? (int) entry.mask_bits : -1;
+}
+
 /*
  * In the index a network comes just before everything inside it.  So a network
  * that holds the address also holds the last entry at or before the address, and
  * is no longer than the prefix that those two share.  Each step shortens that
- * prefix, which makes the search a few probes however long the list is.
+ * prefix to a length that is on the list, so the search takes a few probes however
+ * long the list is.
  */
 static bool
 network_is_blocked(const char *shop, const inet *ip)
@@ -53,14 +66,13 @@ network_is_blocked(const char *shop, const inet *ip)
 		BlockRow entry = {.shop = shop, .network = cidr_set_masklen_internal(ip, bits)};
 		int shared;
 
-		if (!row_first(BLOCK_BY_NETWORK, &entry.row,
-					   (Range){.equal = 1, .bound = BOUND_AT_MOST, .backward = true}) ||
+		if (!row_first(BLOCK_BY_NETWORK, &entry.row, last_at_most) ||
 			ip_family(entry.network) != ip_family(ip))
 			return false;
 		shared = bitncommon(ip_addr(entry.network), ip_addr(ip), ip_bits(entry.network));
 		if (shared == ip_bits(entry.network) && is_in_force(&entry))
 			return true;
-		bits = Min(shared, Min(bits, ip_bits(entry.network)) - 1);
+		bits = longest_listed_mask(shop, Min(shared, Min(bits, ip_bits(entry.network)) - 1));
 	}
 	return false;
 }
@@ -115,6 +127,7 @@ Verdict
 block_add(BlockRow entry)
 {
 	entry.created_at = GetCurrentTimestamp();
+	entry.mask_bits = entry.network != NULL ? ip_bits(entry.network) : 0;
 	return edit_lists(add_entry, entry);
 }
 

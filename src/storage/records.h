@@ -57,6 +57,7 @@ typedef enum IndexId
 	TALLY_BY_SUBJECT,	 /* sale_id, is_address, subject */
 	BLOCK_BY_BUYER,		 /* buyer, shop */
 	BLOCK_BY_NETWORK,	 /* shop, network */
+	BLOCK_BY_MASK,		 /* shop, mask_bits */
 	LEASE_BY_NAME,		 /* name, shop */
 	SUBSCRIBER_BY_NAME,	 /* shop, subscriber */
 	EVENT_BY_SUBSCRIBER, /* subscriber_id, id */
@@ -253,6 +254,7 @@ typedef struct BlockRow
 	const char *shop;
 	const char *buyer;
 	inet *network;
+	int64 mask_bits;
 	const char *reason;
 } BlockRow;
 

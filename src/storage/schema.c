@@ -135,6 +135,7 @@ static const Column blocked_network_columns[] = {
 	COLUMN(BlockRow, until, TIME),
 	COLUMN(BlockRow, shop, TEXT),
 	COLUMN(BlockRow, network, INET),
+	COLUMN(BlockRow, mask_bits, INT2),
 	COLUMN(BlockRow, reason, TEXT),
 };
 
@@ -201,6 +202,7 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[TALLY_BY_SUBJECT] = {"tally_pkey", "sale_id, is_address, subject", TABLE_TALLY, false},
 	[BLOCK_BY_BUYER] = {"blocked_buyer_pkey", "buyer, shop", TABLE_BLOCKED_BUYER, false},
 	[BLOCK_BY_NETWORK] = {"blocked_network_pkey", "shop, network", TABLE_BLOCKED_NETWORK, false},
+	[BLOCK_BY_MASK] = {"blocked_mask_idx", "shop, mask_bits", TABLE_BLOCKED_NETWORK, false},
 	[LEASE_BY_NAME] = {"lease_record_pkey", "name, shop", TABLE_LEASE, true},
 	[SUBSCRIBER_BY_NAME] = {"subscriber_pkey", "shop, subscriber", TABLE_SUBSCRIBER, false},
 	[EVENT_BY_SUBSCRIBER] = {"event_pkey", "subscriber_id, id", TABLE_EVENT, false},
