@@ -75,6 +75,14 @@ bucket_read_usual(const Counter *counter, BucketRow *bucket)
 	return read_bucket(counter->id, 0, bucket);
 }
 
+/* Reads, in a bucket's place, one of those that there would be if all were as deep. */
+bool
+bucket_read_random(BucketRow *bucket)
+{
+	return bucket->depth > 0 && bucket->depth <= MAX_DEPTH &&
+		   read_bucket(bucket->counter_id, random() % (1 << bucket->depth), bucket);
+}
+
 void
 bucket_make_usual(const BucketRow *bucket)
 {

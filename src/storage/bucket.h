@@ -50,6 +50,7 @@ typedef struct Survey
 } Survey;
 
 extern bool bucket_read_usual(const Counter *counter, BucketRow *bucket);
+extern bool bucket_read_random(BucketRow *bucket);
 extern void bucket_make_usual(const BucketRow *bucket);
 extern void buckets_survey(Counter *counter, Survey *survey);
 extern bool buckets_form_tree(const List *buckets);

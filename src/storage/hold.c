@@ -38,6 +38,8 @@
  */
 #define PATIENT_WAITS 2
 
+#define MAX_GUESSES 4
+
 /* How many drained buckets a caller that had to wait refills from its own */
 #define MAX_REFILLS 3
 
@@ -138,7 +140,10 @@ await(Search *search, const BucketRow *bucket)
 		row_await(&bucket->row);
 }
 
-/* The fast path: the bucket that this backend used last is free and has enough. */
+/*
+ * The fast path: the bucket that this backend used last is free and has enough.
+ * Failing that, a few guesses at another are much cheaper than a survey.
+ */
 static bool
 hold_usual(Counter *counter, int64 units)
 {
@@ -146,10 +151,15 @@ hold_usual(Counter *counter, int64 units)
 
 	if (counter->held != NIL)
 		return counter->own.figures.available >= units;
-	if (!bucket_read_usual(counter, &bucket) || bucket.figures.available < units ||
-		!row_try_lock(&bucket.row))
+	if (!bucket_read_usual(counter, &bucket))
 		return false;
+	for (int guesses = 0; bucket.figures.available < units || !row_try_lock(&bucket.row); guesses++)
+	{
+		if (guesses == MAX_GUESSES || bucket.row.mine || !bucket_read_random(&bucket))
+			return false;
+	}
 	bucket_adopt(counter, &bucket);
+	bucket_make_usual(&bucket);
 	counter->whole = bucket.depth == 0;
 	counter_forget_level(counter);
 	return true;
