@@ -7,8 +7,8 @@ AS $$
         SELECT counter_id AS id, sum(available) AS available, sum(reserved) AS reserved,
                sum(allocated) AS allocated, sum(shortfall) AS shortfall, count(*) AS buckets,
                -- A bucket of depth d is one 2^d-th of its counter.
-               bool_and(CASE WHEN depth BETWEEN 0 AND 7 THEN slot BETWEEN 0 AND (1 << depth) - 1 ELSE false END)
-                   AND sum(128 >> least(greatest(depth, 0), 7)) = 128 AND min(slot) = 0 AS complete
+               bool_and(CASE WHEN depth BETWEEN 0 AND 9 THEN slot BETWEEN 0 AND (1 << depth) - 1 ELSE false END)
+                   AND sum(512 >> least(greatest(depth, 0), 9)) = 512 AND min(slot) = 0 AS complete
         FROM stock.bucket
         GROUP BY 1
     ), ledger AS (

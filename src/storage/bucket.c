@@ -140,7 +140,8 @@ buckets_survey(Counter *counter, Survey *survey)
 	int nslots = 1;
 	ListCell *cell;
 
-	memset(held, 0, sizeof(held));
+	if (counter->held != NIL)
+		memset(held, 0, sizeof(held));
 	foreach (cell, counter->held)
 		held[((BucketRow *) lfirst(cell))->slot % MAX_BUCKETS] = lfirst(cell);
 
@@ -149,7 +150,7 @@ buckets_survey(Counter *counter, Survey *survey)
 	counter->rest = (Level){0};
 	for (int i = 0; i < nslots; i++)
 	{
-		const BucketRow *bucket = held[slots[i]];
+		const BucketRow *bucket = counter->held != NIL ? held[slots[i]] : NULL;
 
 		if (bucket == NULL)
 		{

@@ -8,7 +8,7 @@
 #include "storage/counter.h"
 
 /* Part of the stored format: audit() has the same bound. */
-#define MAX_DEPTH 7
+#define MAX_DEPTH 9
 #define MAX_BUCKETS (1 << MAX_DEPTH)
 
 /* A sold-out counter is merged as soon as it is this idle, since each refusal reads all its

@@ -21,8 +21,8 @@
  *   no bucket queue at the gate too, so a gatherer is not starved.
  *
  * Gathering every bucket excludes all other writers, because only its holder can
- * split a bucket.  A caller that had to wait splits the bucket that it got, which
- * is how a hot item spreads; the worker merges it when it has gone idle.
+ * split a bucket.  A caller that had to wait, or found few free, splits the bucket
+ * that it got.  That is how a hot item spreads; the worker merges it once it is idle.
  */
 #include "postgres.h"
 
@@ -38,7 +38,10 @@
  */
 #define PATIENT_WAITS 2
 
-#define MAX_GUESSES 4
+#define MAX_GUESSES 8
+
+/* With more buckets busy than this, and few free, guesses fail too often. */
+#define CROWDED 16
 
 /* How many drained buckets a caller that had to wait refills from its own */
 #define MAX_REFILLS 3
@@ -204,7 +207,7 @@ pursue(Search *search, int64 units)
 		await(search, any_busy);
 }
 
-/* After a wait, leaves more buckets worth having: drained ones refilled, or else a new one. */
+/* Leaves more buckets worth having: drained ones refilled, or else a new one. */
 static void
 make_room(Search *search, int64 want)
 {
@@ -228,6 +231,12 @@ make_room(Search *search, int64 want)
 		counter->layout = LAYOUT_SPLIT;
 		counter->split_depth = (int) depth + 1;
 	}
+}
+
+static bool
+is_crowded(const Search *search)
+{
+	return search->nbusy > CROWDED && search->nbusy > 2 * search->nfree;
 }
 
 static bool
@@ -264,7 +273,7 @@ counter_hold_units(Counter *counter, int64 least, int64 want)
 
 	if (total < least)
 		return;
-	if (search.waits > 0)
+	if (search.waits > 0 || (want > 0 && is_crowded(&search)))
 		make_room(&search, want);
 	bucket_make_usual(llast(counter->held));
 }
