@@ -135,12 +135,13 @@ buckets_form_tree(const List *buckets)
 void
 buckets_survey(Counter *counter, Survey *survey)
 {
+	bool holds_any = counter->held != NIL;
 	const BucketRow *held[MAX_BUCKETS];
 	int slots[MAX_BUCKETS];
 	int nslots = 1;
 	ListCell *cell;
 
-	if (counter->held != NIL)
+	if (holds_any)
 		memset(held, 0, sizeof(held));
 	foreach (cell, counter->held)
 		held[((BucketRow *) lfirst(cell))->slot % MAX_BUCKETS] = lfirst(cell);
@@ -150,7 +151,7 @@ buckets_survey(Counter *counter, Survey *survey)
 	counter->rest = (Level){0};
 	for (int i = 0; i < nslots; i++)
 	{
-		const BucketRow *bucket = counter->held != NIL ? held[slots[i]] : NULL;
+		const BucketRow *bucket = holds_any ? held[slots[i]] : NULL;
 
 		if (bucket == NULL)
 		{
