@@ -91,7 +91,8 @@ inspect(const Table *table, Sighting *seen, Buffer buffer)
 	};
 	if (mask & HEAP_XMAX_INVALID)
 		return;
-	seen->row.doomed = (header->t_infomask2 & HEAP_KEYS_UPDATED) != 0;
+	seen->row.doomed = (header->t_infomask2 & HEAP_KEYS_UPDATED) != 0 &&
+					   ItemPointerEquals(&header->t_ctid, &seen->tuple.t_self);
 	if (mask & HEAP_XMAX_IS_MULTI)
 		note_multixact(&seen->row, header);
 	else if (!HEAP_XMAX_IS_KEYSHR_LOCKED(mask))
