@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION stock UPDATE" to load this file. \quit
