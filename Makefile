@@ -6,14 +6,15 @@ PG_CONFIG ?= pg_config
 STOCK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stock.control)
 SQL_PARTS := $(sort $(wildcard sql/parts/*.sql))
 INSTALL_SQL := sql/stock--$(STOCK_VERSION).sql
+UPDATE_STEPS := $(wildcard sql/updates/*.sql)
+UPDATE_SQL := $(UPDATE_STEPS:sql/updates/%.sql=sql/stock--%--$(STOCK_VERSION).sql)
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
 
 EXTENSION = stock
 MODULE_big = stock
 PGFILEDESC = "stock - inventory that cannot oversell"
 OBJS = $(SOURCES:.c=.o)
-DATA = $(wildcard sql/stock--*--*.sql)
-DATA_built = $(INSTALL_SQL)
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 PG_CPPFLAGS = -Isrc -DSTOCK_VERSION='"$(STOCK_VERSION)"'
 override PG_CFLAGS += -fvisibility=hidden
 EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
@@ -43,8 +44,11 @@ all install installcheck:
 	@echo 'Found no PGXS through "$(PG_CONFIG)". Run scripts/setup, or set PG_CONFIG.' >&2; exit 1
 endif
 
-$(INSTALL_SQL): $(SQL_PARTS) sql/parts
-	cat $(SQL_PARTS) >$@
+$(INSTALL_SQL): sql/assemble.pl $(SQL_PARTS) sql/parts
+	perl $< >$@
+
+$(UPDATE_SQL): sql/stock--%--$(STOCK_VERSION).sql: sql/assemble.pl $(SQL_PARTS) sql/parts $(UPDATE_STEPS)
+	perl $< $* >$@
 
 # An object is stale when a header, stock's version or the server's has changed.
 src/%.o: src/%.c stock.control src/.built-for-$(VERSION)

@@ -113,7 +113,7 @@ like(
 	'a shard cannot be a router');
 
 # What the generator cannot route stops the build.
-my ($install_script) = glob 'sql/stock--*.sql';
+my ($install_script) = grep { !/--.*--/ } glob 'sql/stock--*.sql';
 my %additions = (
 	q{CREATE FUNCTION stock.extra() RETURNS bigint LANGUAGE c AS 'x', 'y';} => qr{needs router/all_shards/extra.sql},
 	q{CREATE DOMAIN stock.extra AS text;}                                   => qr{cannot tell .* CREATE DOMAIN});

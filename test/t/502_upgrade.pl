@@ -162,8 +162,8 @@ subtest 'from this tree to a made-up next release' => sub {
 		'UPDATE pg_catalog.pg_init_privs SET initprivs = initprivs[1:1]'
 		  . q( WHERE classoid = 'pg_proc'::regclass AND objoid = 'stock.made_up'::regproc;));
 	write_file("$next/stock.control", slurp_file('stock.control') =~ s/'\Q$version\E'/'99.0.0'/r);
-	write_file("$next/sql/parts/79_next.sql",          join "\n", @changes);
-	write_file("$next/sql/stock--$version--99.0.0.sql", join "\n", @script);
+	write_file("$next/sql/parts/19_next.sql",    join "\n", @changes);
+	write_file("$next/sql/updates/$version.sql", join "\n", @script);
 	my $node = check_upgrade('next', $server, '.', $next);
 
 	my $installed = run_in('.', $server->{pg_config}, '--sharedir') . "/extension/stock--$version--99.0.0.sql";

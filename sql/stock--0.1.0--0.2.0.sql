@@ -1,1 +1,0 @@
-\echo Use "ALTER EXTENSION stock UPDATE" to load this file. \quit
