@@ -1,6 +1,7 @@
 """One drop: a crowd buys until every unit is paid for."""
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -11,8 +12,16 @@ from bench.shop import Shop
 from bench.system import Failure
 from bench.workloads import NEW_KEY
 
+
+def units_wanted() -> int:
+    text = os.environ.get("UNITS") or "1000"
+    if not text.isdecimal() or not 10 <= int(text) <= 10_000:
+        sys.exit("demo: UNITS must be a number from 10 to 10000")
+    return int(text)
+
+
 SKU = "SNEAKER"
-UNITS = 1000
+UNITS = units_wanted()
 TTL = "2 s"
 LIMIT_SECONDS = 120
 BAR_WIDTH = 30

@@ -2,6 +2,7 @@
 
 .PHONY: demo bench bench-mongodb bench-docs
 
+# UNITS is how many are on sale; the default is 1000.
 demo:
 	@scripts/setup base demo
 	@scripts/with-install /usr/bin/python3 -m demo
