@@ -9,7 +9,9 @@
 #include "access/heapam.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "storage/smgr.h"
 #include "utils/guc.h"
+#include "utils/rel.h"
 
 #if PG_VERSION_NUM < 140000
 #error "stock needs PostgreSQL 14 or later"
@@ -34,6 +36,16 @@
 
 #if PG_VERSION_NUM < 150000
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+#endif
+
+/* This came with 14.7. */
+#if PG_VERSION_NUM < 140007
+static inline SMgrRelation
+RelationGetSmgr(Relation rel)
+{
+	RelationOpenSmgr(rel);
+	return rel->rd_smgr;
+}
 #endif
 
 /* Has the server call request() when it takes requests for shared memory. */
