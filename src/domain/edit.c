@@ -107,7 +107,9 @@ judge(const Amendment *amendment)
 	if (is_ok(verdict) && amendment->sale_change > 0)
 		verdict =
 			sale_check_limits(amendment->sale, amendment->order->buyer, amendment->sale_change);
-	return is_ok(verdict) ? lines_check_stock(amendment->added) : verdict;
+	return is_ok(verdict) ? lines_check_stock(amendment->added, amendment->order->sale_id,
+											  amendment->sale_change)
+						  : verdict;
 }
 
 /*

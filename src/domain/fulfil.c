@@ -163,7 +163,7 @@ order_return_lines(OrderRow *order, const OrderRequest *request)
 	for (int i = 0; restock && i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			need_whole_item(&needs, order->lines.at[i].item_id);
+			need_restock(&needs, order->lines.at[i].item_id, units[i]);
 	}
 	needs_hold(&needs);
 

@@ -78,7 +78,7 @@ item_create(const char *shop, const char *sku, StockItem **item)
 	*item = remember(&stored);
 	if (claim == CLAIM_EXISTS)
 		return strcmp(stored.sku, sku) == 0 ? OUTCOME_EXISTS : OUTCOME_INVALID;
-	(void) counter_create(stored.id);
+	counter_create((*item)->counter);
 	return OUTCOME_OK;
 }
 
@@ -145,16 +145,45 @@ lines_check_archived(Lines lines)
 	return ACCEPTED;
 }
 
+/* The sale may be zero. */
+static bool
+is_contended(const Line *line, int64 sale_id, int64 sale_units)
+{
+	return counter_is_contended(line->item->counter, line->quantity) ||
+		   (sale_id != 0 && counter_is_contended(quota_get(sale_id), sale_units) &&
+			item_is_in_sale(line->item, sale_id));
+}
+
+static void
+add_short(Detail *detail, const Line *line)
+{
+	detail_short(detail, line->sku, line->quantity,
+				 counter_level(line->item->counter).figures.available);
+}
+
+/*
+ * Whether the units exist, and if so whether the call could get at them and at so many of
+ * this sale's quota.
+ */
 Verdict
-lines_check_stock(Lines lines)
+lines_check_stock(Lines lines, int64 sale_id, int64 sale_units)
 {
 	Detail detail = {0};
+	bool exist;
 
 	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
 	{
 		if (!counter_has(line->item->counter, line->quantity))
-			detail_short(&detail, line->sku, line->quantity,
-						 counter_level(line->item->counter).figures.available);
+			add_short(&detail, line);
+	}
+	exist = !detail.in_list;
+	for (const Line *line = lines.at; exist && line < lines.at + lines.count; line++)
+	{
+		if (!is_contended(line, sale_id, sale_units))
+			continue;
+		if (!detail.in_list)
+			detail_bool(&detail, "contended", true);
+		add_short(&detail, line);
 	}
 	return detail.in_list ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }

@@ -39,7 +39,7 @@ extern bool item_is_in_sale(const StockItem *item, int64 sale_id);
 
 extern Verdict lines_resolve(const char *shop, Lines lines);
 extern Verdict lines_check_archived(Lines lines);
-extern Verdict lines_check_stock(Lines lines);
+extern Verdict lines_check_stock(Lines lines, int64 sale_id, int64 sale_units);
 extern char *lines_fingerprint(const char *operation, const char *order_key, Lines lines);
 
 #endif

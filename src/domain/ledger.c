@@ -92,9 +92,11 @@ ledger_set_on_hand(StockItem *item, int64 on_hand, const Cause *cause)
 	ledger_announce_shortfall(item, delta);
 }
 
-/* Units come in.  The item is held whole, because the limit is on the sum of its buckets. */
+/* Units come in.  The item is held for a restock of so many. */
 void
 ledger_add(StockItem *item, int64 units, const Cause *cause)
 {
-	ledger_set_on_hand(item, figures_on_hand(counter_level(item->counter).figures) + units, cause);
+	if (figures_on_hand(counter_level(item->counter).figures) + units > MAX_UNITS)
+		ledger_raise_overflow(item);
+	ledger_move(item->stored.id, units, 0, 0, cause);
 }

@@ -41,10 +41,10 @@ judge(Operation operation, StockItem *item, const LevelRequest *request)
 	if (operation == SET_AVAILABLE && request->quantity > 0 &&
 		counter_level(item->counter).figures.shortfall > 0)
 		return REFUSED(IN_SHORTFALL);
-	return operation == DECREMENT ? lines_check_stock((Lines){1, &line}) : ACCEPTED;
+	return operation == DECREMENT ? lines_check_stock((Lines){1, &line}, 0, 0) : ACCEPTED;
 }
 
-/* No earlier count may undo it. */
+/* It stands as a count made now, so that a count made earlier and sent later is stale. */
 static void
 set_available(StockItem *item, int64 quantity, const Cause *cause)
 {
@@ -84,9 +84,14 @@ static Verdict
 hold_and_apply(Operation operation, StockItem *item, const LevelRequest *request)
 {
 	if (request->has_version)
-		(void) counter_hold_whole_at(item->counter, request->expected_version);
+	{
+		if (!counter_hold_whole_at(item->counter, request->expected_version))
+			return REFUSED(VERSION_CONFLICT);
+	}
 	else if (operation == DECREMENT)
 		counter_hold_units(item->counter, request->quantity, request->quantity);
+	else if (operation == INCREMENT)
+		counter_hold_for_restock(item->counter, request->quantity);
 	else
 		counter_hold_whole(item->counter);
 	return judge_and_apply(operation, item, request);
@@ -99,17 +104,16 @@ compare_and_swap(StockItem *item, const LevelRequest *request, int *attempts)
 	TimestampTz deadline = GetCurrentTimestamp() + request->retry_for_us;
 	int64 backoff_us = FIRST_BACKOFF_US;
 
-	while (!counter_hold_whole_at(item->counter, counter_level(item->counter).version))
+	while (!counter_hold_for_swap(item->counter, counter_level(item->counter).version,
+								  request->quantity, deadline))
 	{
 		int64 left_us = deadline - GetCurrentTimestamp();
 		Verdict verdict;
 
-		if (*attempts >= request->max_attempts || left_us <= 0)
+		if (*attempts >= request->max_attempts || left_us <= 0 ||
+			counter_is_contended(item->counter, request->quantity))
 			return REFUSED(VERSION_CONFLICT);
-
-		/* A failed swap can end up holding the item.  Sleeping would then only hold others up. */
-		if (!counter_is_held_whole(item->counter))
-			call_sleep(Min(backoff_us, left_us));
+		call_sleep(Min(backoff_us, left_us));
 		backoff_us = Min(backoff_us * 2, LONGEST_BACKOFF_US);
 
 		++*attempts;

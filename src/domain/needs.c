@@ -5,14 +5,15 @@
  * A call first claims its keys, in sorted order: an idempotency key, then order
  * keys or the row of the order or sale that it is about.  It then lists all else
  * that it needs, and takes that here, each thing once: buyers' tallies, addresses,
- * quotas, and items by id.  Nothing is taken later that could mean a wait, so
- * transactions of one call each cannot deadlock.
+ * quotas, and items by SKU.  Nothing is taken later that could mean a wait, so
+ * transactions of one call each cannot deadlock.  storage/queue.c deals with the calls
+ * that follow a transaction's first.
  */
 #include "postgres.h"
 
+#include "domain/item.h"
 #include "domain/needs.h"
 #include "domain/values.h"
-#include "storage/counter.h"
 
 typedef enum Rank
 {
@@ -29,6 +30,9 @@ typedef struct Need
 	int64 id;
 	Tally *tally;
 	int64 units;
+	int64 least; /* the smallest of the needs that this one sums */
+	int64 incoming;
+	const char *sku; /* set for sorting */
 } Need;
 
 static void
@@ -40,8 +44,10 @@ add_need(Needs *needs, Need need)
 void
 need_tally(Needs *needs, Tally *tally, int64 units)
 {
-	add_need(needs, (Need){tally->stored.is_address ? RANK_ADDRESS : RANK_BUYER, false,
-						   tally->stored.sale_id, tally, units});
+	add_need(needs, (Need){.rank = tally->stored.is_address ? RANK_ADDRESS : RANK_BUYER,
+						   .id = tally->stored.sale_id,
+						   .tally = tally,
+						   .units = units});
 }
 
 void
@@ -54,6 +60,12 @@ void
 need_item(Needs *needs, int64 item_id, int64 units)
 {
 	add_need(needs, (Need){.rank = RANK_ITEM, .id = item_id, .units = units});
+}
+
+void
+need_restock(Needs *needs, int64 item_id, int64 incoming)
+{
+	add_need(needs, (Need){.rank = RANK_ITEM, .id = item_id, .incoming = incoming});
 }
 
 void
@@ -76,6 +88,8 @@ compare_needs(const ListCell *a, const ListCell *b)
 
 	if (first->rank != second->rank)
 		return first->rank < second->rank ? -1 : 1;
+	if (first->id != second->id && first->rank == RANK_ITEM)
+		return strcmp(first->sku, second->sku);
 	if (first->id != second->id)
 		return first->id < second->id ? -1 : 1;
 	return first->tally != NULL
@@ -83,40 +97,110 @@ compare_needs(const ListCell *a, const ListCell *b)
 			   : 0;
 }
 
+/* A call about one item does not have to read its SKU. */
+static void
+find_skus(List *list)
+{
+	int64 item_id = 0;
+	bool several = false;
+	ListCell *cell;
+
+	foreach (cell, list)
+	{
+		const Need *need = lfirst(cell);
+
+		if (need->rank != RANK_ITEM)
+			continue;
+		several |= item_id != 0 && item_id != need->id;
+		item_id = need->id;
+	}
+	foreach (cell, list)
+	{
+		Need *need = lfirst(cell);
+
+		if (several && need->rank == RANK_ITEM)
+			need->sku = item_by_id(need->id)->stored.sku;
+	}
+}
+
+/* Puts the needs in lock order, and sums those for one thing. */
+static void
+arrange(Needs *needs)
+{
+	List *list = needs->list;
+	int count = 0;
+
+	find_skus(list);
+	list_sort(list, compare_needs);
+	for (int i = 0; i < list_length(list); i++)
+	{
+		Need *need = list_nth(list, i);
+
+		need->least = need->units;
+		if (count > 0 && compare_needs(list_nth_cell(list, count - 1), list_nth_cell(list, i)) == 0)
+		{
+			Need *sum = list_nth(list, count - 1);
+
+			sum->least = Min(sum->least, need->units);
+			sum->units = add_units(sum->units, need->units);
+			sum->incoming = add_units(sum->incoming, need->incoming);
+			sum->whole |= need->whole;
+		}
+		else
+			lfirst(list_nth_cell(list, count++)) = need;
+	}
+	needs->list = list_truncate(list, count);
+}
+
+static Counter *
+counter_of(const Need *need)
+{
+	return need->rank == RANK_QUOTA ? quota_get(need->id) : counter_get(need->id);
+}
+
+/*
+ * Waits for what would hold up the later counters before it locks the first, so that the
+ * earlier ones are not kept from their other buyers meanwhile.
+ */
+static void
+await_later_counters(const List *list)
+{
+	for (int i = 1; i < list_length(list); i++)
+	{
+		const Need *need = list_nth(list, i);
+
+		if (((const Need *) list_nth(list, i - 1))->tally == NULL)
+			counter_await(counter_of(need), need->least, need->units, need->whole);
+	}
+}
+
 /* Waits for everything.  Of a counter with too few units, it holds what could serve any need. */
 void
 needs_hold(Needs *needs)
 {
-	List *list = needs->list;
+	ListCell *cell;
 
-	list_sort(list, compare_needs);
-	for (int i = 0; i < list_length(list);)
+	arrange(needs);
+	if (!buckets_held_by_earlier_call())
+		await_later_counters(needs->list);
+	foreach (cell, needs->list)
 	{
-		const ListCell *first = list_nth_cell(list, i);
-		Need all = *(Need *) lfirst(first);
-		int64 least = all.units;
+		const Need *need = lfirst(cell);
 
-		while (++i < list_length(list) && compare_needs(first, list_nth_cell(list, i)) == 0)
-		{
-			const Need *more = list_nth(list, i);
-
-			least = Min(least, more->units);
-			all.units = add_units(all.units, more->units);
-			all.whole |= more->whole;
-		}
-
-		if (all.tally != NULL)
-			tally_hold(all.tally, all.units);
-		else if (all.whole)
-			counter_hold_whole(counter_get(all.id));
+		if (need->tally != NULL)
+			tally_hold(need->tally, need->units);
+		else if (need->whole)
+			counter_hold_whole(counter_of(need));
+		else if (need->incoming > 0)
+			counter_hold_for_restock(counter_of(need), need->incoming);
 		else
-			counter_hold_units(counter_get(all.id), least, all.units);
+			counter_hold_units(counter_of(need), need->least, need->units);
 	}
 }
 
-/* For needs that take no units.  It never waits, so the order does not matter. */
-bool
-needs_try_hold(const Needs *needs)
+/* It waits for no tally. */
+static bool
+hold_until(const Needs *needs, TimestampTz deadline)
 {
 	ListCell *cell;
 
@@ -126,7 +210,55 @@ needs_try_hold(const Needs *needs)
 
 		Assert(need->units == 0 && !need->whole);
 		if (!(need->tally != NULL ? tally_try_hold(need->tally)
-								  : counter_try_hold(counter_get(need->id))))
+								  : counter_hold_any_until(counter_of(need), deadline)))
+			return false;
+	}
+	return true;
+}
+
+bool
+needs_hold_until(Needs *needs, TimestampTz deadline)
+{
+	arrange(needs);
+	return hold_until(needs, deadline);
+}
+
+/* It never waits, so the order does not matter. */
+bool
+needs_try_hold(const Needs *needs)
+{
+	return hold_until(needs, NO_TIME);
+}
+
+/* The id of a counter of which no bucket is to be had now, or zero.  Writes nothing. */
+int64
+needs_blocked_counter(const Needs *needs)
+{
+	ListCell *cell;
+
+	foreach (cell, needs->list)
+	{
+		const Need *need = lfirst(cell);
+
+		if (need->tally == NULL && !counter_is_free(counter_of(need)))
+			return need->id;
+	}
+	return 0;
+}
+
+/* Whether needs_try_hold() is likely to succeed.  Writes nothing. */
+bool
+needs_are_free(const Needs *needs)
+{
+	ListCell *cell;
+
+	if (needs_blocked_counter(needs) != 0)
+		return false;
+	foreach (cell, needs->list)
+	{
+		const Need *need = lfirst(cell);
+
+		if (need->tally != NULL && !tally_is_free(need->tally))
 			return false;
 	}
 	return true;

@@ -55,6 +55,12 @@ typedef struct Attempt
 	int64 address_hash;
 } Attempt;
 
+static int64
+sale_id_of(const Attempt *attempt)
+{
+	return attempt->sale != NULL ? attempt->sale->stored.id : 0;
+}
+
 /* Works out which lines count for the sale.  Returns whether that has changed. */
 static bool
 assign_to_sale(Attempt *attempt)
@@ -146,7 +152,8 @@ judge(Attempt *attempt, bool try_rates)
 		verdict = sale_check_exclusive(attempt->sale, lines, now);
 	if (is_ok(verdict) && attempt->sale != NULL)
 		verdict = judge_by_sale(attempt, try_rates, now);
-	return is_ok(verdict) ? lines_check_stock(lines) : verdict;
+	return is_ok(verdict) ? lines_check_stock(lines, sale_id_of(attempt), attempt->sale_units)
+						  : verdict;
 }
 
 /* Looks for the key without claiming it, and waits for a first try that is still open. */
@@ -204,7 +211,7 @@ draft(const Attempt *attempt)
 		.paying_since = NO_TIME,
 		.paid_at = NO_TIME,
 		.cancelled_at = NO_TIME,
-		.sale_id = attempt->sale != NULL ? attempt->sale->stored.id : 0,
+		.sale_id = sale_id_of(attempt),
 		.status = ORDER_PENDING,
 		.order_key = attempt->placement->order_key,
 		.shop = attempt->shop,
@@ -268,7 +275,7 @@ static void
 add_needs(Needs *needs, const Attempt *attempt)
 {
 	const char *buyer = attempt->placement->facts.buyer;
-	int64 sale_id = attempt->sale != NULL ? attempt->sale->stored.id : 0;
+	int64 sale_id = sale_id_of(attempt);
 
 	if (sale_id != 0 && buyer != NULL)
 		need_tally(needs, tally_of_buyer(sale_id, buyer), attempt->sale_units);

@@ -183,7 +183,7 @@ sale_check_limits(const Sale *sale, const char *buyer, int64 units)
 	if (rules->per_buyer > 0 &&
 		tally_units(tally_of_buyer(rules->id, buyer)) + units > rules->per_buyer)
 		return REFUSED(LIMIT_REACHED);
-	return counter_has(counter_get(rules->id), units) ? ACCEPTED : REFUSED(SALE_SOLD_OUT);
+	return counter_has(quota_get(rules->id), units) ? ACCEPTED : REFUSED(SALE_SOLD_OUT);
 }
 
 /* Whether one more order to this address needs a review.  The caller holds the address. */
@@ -227,5 +227,5 @@ sale_add_to_counts(int64 sale_id, const char *buyer, int64 units)
 		return;
 	if (buyer != NULL)
 		tally_add(tally_of_buyer(sale_id, buyer), units);
-	(void) counter_move(counter_get(sale_id), 0, units, 0);
+	(void) counter_move(quota_get(sale_id), 0, units, 0);
 }

@@ -124,10 +124,10 @@ write_sale(SaleRow *sale, Ids items)
 
 	sale->item_ids = ids_pack(items);
 	row_update(&sale->row);
-	(void) counter_set_on_hand(counter_get(sale->id),
+	(void) counter_set_on_hand(quota_get(sale->id),
 							   sale->quantity > 0 ? sale->quantity : COUNTLESS_UNITS);
 	if (rush)
-		counter_prepare_for_rush(counter_get(sale->id), sale->starts_at);
+		counter_prepare_for_rush(quota_get(sale->id), sale->starts_at);
 
 	for (int i = 0; i < former.count; i++)
 	{
@@ -157,7 +157,7 @@ sale_set(const SaleEdit *edit)
 		sale.id = call_next_id();
 		sale.item_ids = ids_pack(items);
 		if (row_claim_or_lock(SALE_BY_KEY, &sale.row) == CLAIM_INSERTED)
-			(void) counter_create(sale.id);
+			counter_create(quota_get(sale.id));
 	}
 	else if (row_lock(SALE_BY_KEY, &sale.row))
 		items = ids_unpack(sale.item_ids);
@@ -195,7 +195,7 @@ static int64
 units_remaining(const SaleRow *sale)
 {
 	Ids items = ids_unpack(sale->item_ids);
-	int64 quota = counter_level(counter_get(sale->id)).figures.available;
+	int64 quota = counter_level(quota_get(sale->id)).figures.available;
 	int64 units = 0;
 
 	for (int i = 0; i < items.count && units < quota; i++)

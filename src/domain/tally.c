@@ -80,6 +80,13 @@ tally_hold(Tally *tally, int64 likely_units)
 }
 
 bool
+tally_is_free(Tally *tally)
+{
+	(void) tally_units(tally);
+	return !row_is_busy(&tally->stored.row);
+}
+
+bool
 tally_try_hold(Tally *tally)
 {
 	Claim claim;

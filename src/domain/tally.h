@@ -19,6 +19,7 @@ extern Tally *tally_of_buyer(int64 sale_id, const char *buyer);
 extern Tally *tally_of_address(int64 sale_id, int64 address_hash);
 extern int64 tally_units(Tally *tally);
 extern void tally_hold(Tally *tally, int64 likely_units);
+extern bool tally_is_free(Tally *tally);
 extern bool tally_try_hold(Tally *tally);
 extern void tally_add(Tally *tally, int64 units);
 

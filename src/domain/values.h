@@ -5,10 +5,7 @@
 #ifndef STOCK_VALUES_H
 #define STOCK_VALUES_H
 
-#include "datatype/timestamp.h"
-
-/* Of a quantity, and of a level */
-#define MAX_UNITS INT64CONST(1000000000000000)
+#include "storage/counter.h"
 
 /* Sums over many lines stop here, well short of overflow. */
 #define COUNTLESS_UNITS (4000 * MAX_UNITS)

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/int.h"
 #include "port/pg_bitutils.h"
 #include "storage/bucket.h"
@@ -26,6 +27,9 @@ static struct
 	int64 counter_id;
 	int64 slot;
 } usual[USUAL_SLOTS];
+
+/* The last transaction in which a call ended holding a bucket */
+static FullTransactionId holder_xid;
 
 static void
 raise_damaged(const char *problem)
@@ -61,18 +65,32 @@ read_bucket(int64 id, int64 slot, BucketRow *bucket)
 	return row_find(BUCKET_BY_SLOT, &bucket->row);
 }
 
-bool
-bucket_read_usual(const Counter *counter, BucketRow *bucket)
+static bool
+read_usual(int64 id, BucketRow *bucket)
 {
-	int i = (int) ((uint64) counter->id % USUAL_SLOTS);
+	int i = (int) ((uint64) id % USUAL_SLOTS);
 
-	if (usual[i].counter_id == counter->id && usual[i].slot > 0)
+	if (usual[i].counter_id == id && usual[i].slot > 0)
 	{
-		if (read_bucket(counter->id, usual[i].slot, bucket))
+		if (read_bucket(id, usual[i].slot, bucket))
 			return true;
 		usual[i].slot = 0; /* it has been merged */
 	}
-	return read_bucket(counter->id, 0, bucket);
+	return read_bucket(id, 0, bucket);
+}
+
+/* A call reads it once.  If that version is no longer the latest, locking it will fail. */
+bool
+bucket_read_usual(Counter *counter, BucketRow *bucket)
+{
+	if (!ItemPointerIsValid(&counter->usual.row.tid) || counter->usual_at_waits != call_waits())
+	{
+		if (!read_usual(counter->id, &counter->usual))
+			return false;
+		counter->usual_at_waits = call_waits();
+	}
+	*bucket = counter->usual;
+	return true;
 }
 
 /* Reads, in a bucket's place, one of those that there would be if all were as deep. */
@@ -106,18 +124,28 @@ is_well_placed(const BucketRow *bucket)
 		   bucket->depth <= MAX_DEPTH;
 }
 
-/* Whether these are all the buckets of a sound counter: together they cover every slot once. */
+static bool
+is_spare(const Counter *counter, const BucketRow *bucket)
+{
+	return counter->is_quota && bucket->slot >= MAX_BUCKETS && bucket->slot < MAX_SLOTS &&
+		   bucket->depth == MAX_DEPTH;
+}
+
+/* Whether the held buckets are all those of a sound counter: together they cover every slot once.
+ */
 bool
-buckets_form_tree(const List *buckets)
+buckets_form_tree(const Counter *counter)
 {
 	bool covered[MAX_BUCKETS] = {0};
 	int ncovered = 0;
 	ListCell *cell;
 
-	foreach (cell, buckets)
+	foreach (cell, counter->held)
 	{
 		const BucketRow *bucket = lfirst(cell);
 
+		if (is_spare(counter, bucket))
+			continue;
 		if (!is_well_placed(bucket))
 			return false;
 		for (int64 slot = bucket->slot; slot < MAX_BUCKETS; slot += INT64CONST(1) << bucket->depth)
@@ -131,12 +159,46 @@ buckets_form_tree(const List *buckets)
 	return ncovered == MAX_BUCKETS;
 }
 
+/* Adds to a survey the stored buckets from this slot on, as far as it has room. */
+static void
+survey_from(Counter *counter, Survey *survey, int64 slot)
+{
+	BucketRow bucket = {.counter_id = counter->id, .slot = slot};
+	RowScan *scan =
+		row_scan(BUCKET_BY_SLOT, &bucket.row, (Range){.equal = 1, .bound = BOUND_AT_LEAST});
+
+	while (survey->count < MAX_SLOTS && row_next(scan, &bucket.row))
+	{
+		if (bucket_is_held(counter, bucket.slot))
+			continue;
+		survey->buckets[survey->count++] = bucket;
+		level_add_bucket(&counter->rest, &bucket, 1);
+	}
+	row_scan_end(scan);
+}
+
+static void
+begin_survey(Counter *counter, Survey *survey)
+{
+	counter_forget_level(counter);
+	counter->knows_rest = true;
+	survey->count = 0;
+}
+
+/* Like buckets_survey(), for a counter whose buckets may be numbered anyhow */
+void
+buckets_survey_stored(Counter *counter, Survey *survey)
+{
+	begin_survey(counter, survey);
+	survey_from(counter, survey, PG_INT16_MIN);
+}
+
 /* Reads the buckets that are not held, and sums them as the counter's rest. */
 void
 buckets_survey(Counter *counter, Survey *survey)
 {
 	bool holds_any = counter->held != NIL;
-	const BucketRow *held[MAX_BUCKETS];
+	const BucketRow *held[MAX_SLOTS];
 	int slots[MAX_BUCKETS];
 	int nslots = 1;
 	ListCell *cell;
@@ -144,11 +206,10 @@ buckets_survey(Counter *counter, Survey *survey)
 	if (holds_any)
 		memset(held, 0, sizeof(held));
 	foreach (cell, counter->held)
-		held[((BucketRow *) lfirst(cell))->slot % MAX_BUCKETS] = lfirst(cell);
+		held[((BucketRow *) lfirst(cell))->slot % MAX_SLOTS] = lfirst(cell);
 
 	slots[0] = 0;
-	survey->count = 0;
-	counter->rest = (Level){0};
+	begin_survey(counter, survey);
 	for (int i = 0; i < nslots; i++)
 	{
 		const BucketRow *bucket = holds_any ? held[slots[i]] : NULL;
@@ -165,7 +226,30 @@ buckets_survey(Counter *counter, Survey *survey)
 		for (int depth = birth_depth(slots[i]); depth < bucket->depth; depth++)
 			slots[nslots++] = slots[i] + (1 << depth);
 	}
-	counter->knows_rest = true;
+	if (counter->is_quota)
+		survey_from(counter, survey, MAX_BUCKETS);
+}
+
+/* Whether this transaction has locked a bucket of a counter that the call is not about */
+bool
+buckets_include_mine(int64 counter_id)
+{
+	BucketRow bucket = {.counter_id = counter_id};
+	RowScan *scan =
+		row_scan(BUCKET_BY_SLOT, &bucket.row, (Range){.equal = 1, .sight = SIGHT_TRANSACTION});
+
+	while (row_next(scan, &bucket.row) && !bucket.row.mine)
+		;
+	row_scan_end(scan);
+	return bucket.row.mine;
+}
+
+/* After a rollback to a savepoint, it may no longer hold any. */
+bool
+buckets_held_by_earlier_call(void)
+{
+	return FullTransactionIdIsValid(holder_xid) &&
+		   FullTransactionIdEquals(holder_xid, GetTopFullTransactionIdIfAny());
 }
 
 bool
@@ -181,10 +265,12 @@ bucket_is_held(const Counter *counter, int64 slot)
 	return false;
 }
 
+/* A time in the future marks a coming rush, and only a new plan for that takes it back. */
 static void
 store(Counter *counter, BucketRow *bucket, TimestampTz now)
 {
-	bucket->changed_at = Max(now, counter->busy_until);
+	bucket->changed_at =
+		Max(now, counter->busy_until != NO_TIME ? counter->busy_until : bucket->changed_at);
 	if (ItemPointerIsValid(&bucket->row.tid))
 		row_update(&bucket->row);
 	else
@@ -225,8 +311,7 @@ merge(Counter *counter)
 	((BucketRow *) linitial(counter->held))->depth = 0;
 }
 
-/* Gives the other held buckets their share of the available units, and the first all that is left.
- */
+/* Gives each held bucket its share of the available units, and the first all that is left. */
 static void
 distribute(Counter *counter)
 {
@@ -261,6 +346,7 @@ write_buckets(void *arg)
 {
 	Counter *counter = arg;
 
+	holder_xid = GetTopFullTransactionIdIfAny();
 	if (!counter->changed)
 		return;
 

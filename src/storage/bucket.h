@@ -1,6 +1,6 @@
 /*
  * bucket.h
- *		The inside of a counter, shared by counter.c, hold.c and bucket.c.
+ *		The inside of a counter, for the files that implement one.
  */
 #ifndef STOCK_BUCKET_H
 #define STOCK_BUCKET_H
@@ -10,6 +10,9 @@
 /* Part of the stored format: audit() has the same bound. */
 #define MAX_DEPTH 9
 #define MAX_BUCKETS (1 << MAX_DEPTH)
+
+/* The slots from MAX_BUCKETS up to this are a quota's spares. */
+#define MAX_SLOTS (2 * MAX_BUCKETS)
 
 /* A sold-out counter is merged as soon as it is this idle, since each refusal reads all its
  * buckets. */
@@ -27,12 +30,20 @@ typedef enum Layout
 struct Counter
 {
 	int64 id;
+	bool is_quota;
 
 	List *held;		 /* the BucketRows that are locked, as stored */
 	Level own;		 /* their sum, with this call's changes */
 	Level rest;		 /* the sum of those others that have been read */
 	bool knows_rest; /* ... which is all of them */
 	bool whole;		 /* there are no others, and slot 0 comes first in held */
+
+	BucketRow usual;	   /* as last read, if it has a tid */
+	uint64 usual_at_waits; /* ... and there has been no wait since */
+	bool was_awaited;
+	bool contended; /* holding more would have been a deadlock */
+	bool asked_if_free;
+	bool was_free;
 
 	bool is_new; /* made by this call */
 	bool changed;
@@ -46,14 +57,23 @@ struct Counter
 typedef struct Survey
 {
 	int count;
-	BucketRow buckets[MAX_BUCKETS];
+	BucketRow buckets[MAX_SLOTS];
 } Survey;
 
-extern bool bucket_read_usual(const Counter *counter, BucketRow *bucket);
+/* Whether a counter that has this bucket has no other */
+static inline bool
+bucket_is_all(const Counter *counter, const BucketRow *bucket)
+{
+	return bucket->depth == 0 && !counter->is_quota;
+}
+
+extern bool bucket_read_usual(Counter *counter, BucketRow *bucket);
 extern bool bucket_read_random(BucketRow *bucket);
 extern void bucket_make_usual(const BucketRow *bucket);
 extern void buckets_survey(Counter *counter, Survey *survey);
-extern bool buckets_form_tree(const List *buckets);
+extern void buckets_survey_stored(Counter *counter, Survey *survey);
+extern bool buckets_form_tree(const Counter *counter);
+extern bool buckets_include_mine(int64 counter_id);
 extern bool bucket_is_held(const Counter *counter, int64 slot);
 extern void bucket_adopt(Counter *counter, const BucketRow *bucket);
 extern void level_add_bucket(Level *level, const BucketRow *bucket, int sign);

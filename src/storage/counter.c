@@ -28,17 +28,24 @@ counter_get(int64 id)
 	return counter;
 }
 
-/* A new, empty counter at version 1, held whole */
 Counter *
-counter_create(int64 id)
+quota_get(int64 sale_id)
 {
-	Counter *counter = counter_get(id);
-	BucketRow root = {.counter_id = id, .version = 1, .counted_at = NO_TIME};
+	Counter *counter = counter_get(sale_id);
+
+	counter->is_quota = true;
+	return counter;
+}
+
+/* Makes it a new, empty counter at version 1, held whole. */
+void
+counter_create(Counter *counter)
+{
+	BucketRow root = {.counter_id = counter->id, .version = 1, .counted_at = NO_TIME};
 
 	bucket_adopt(counter, &root);
 	counter->rest = (Level){0};
 	counter->knows_rest = counter->whole = counter->changed = counter->is_new = true;
-	return counter;
 }
 
 static int64
@@ -57,7 +64,7 @@ counter_has(Counter *counter, int64 units)
 		bucket_read_usual(counter, &bucket))
 	{
 		counter->rest = (Level){bucket.figures, bucket.version};
-		counter->knows_rest = bucket.depth == 0;
+		counter->knows_rest = bucket_is_all(counter, &bucket);
 	}
 	return known_available(counter) >= units || counter_level(counter).figures.available >= units;
 }
@@ -95,6 +102,7 @@ counter_forget_level(Counter *counter)
 {
 	counter->rest = (Level){0};
 	counter->knows_rest = counter->whole;
+	ItemPointerSetInvalid(&counter->usual.row.tid);
 }
 
 static Figures
@@ -110,7 +118,7 @@ set_own(Counter *counter, Figures figures)
 	counter->own.figures = figures;
 	counter->own.version += counter->is_new ? 0 : 1;
 	counter->changed = true;
-	if (delta.available > 0 && counter->whole && counter->layout == LAYOUT_KEEP)
+	if (delta.available > 0 && list_length(counter->held) > 1 && counter->layout == LAYOUT_KEEP)
 		counter->layout = LAYOUT_SPREAD;
 	return delta;
 }
@@ -182,6 +190,6 @@ counter_prepare_for_rush(Counter *counter, TimestampTz starts_at)
 	(void) root_of_whole(counter);
 	counter->layout = LAYOUT_SPLIT;
 	counter->split_depth = RUSH_DEPTH;
-	counter->busy_until = starts_at;
+	counter->busy_until = Max(starts_at, GetCurrentTimestamp());
 	counter->changed = true;
 }

@@ -10,6 +10,9 @@
 
 #include "storage/records.h"
 
+/* Of a quantity, and of a level */
+#define MAX_UNITS INT64CONST(1000000000000000)
+
 typedef struct Counter Counter;
 
 typedef struct Level
@@ -49,7 +52,8 @@ figures_are_zero(Figures figures)
 
 /* counter.c: reading and changing */
 extern Counter *counter_get(int64 id);
-extern Counter *counter_create(int64 id);
+extern Counter *quota_get(int64 sale_id);
+extern void counter_create(Counter *counter);
 extern bool counter_has(Counter *counter, int64 units);
 extern bool counter_in_shortfall(const Counter *counter);
 extern Level counter_level(Counter *counter);
@@ -65,11 +69,23 @@ extern void counter_prepare_for_rush(Counter *counter, TimestampTz starts_at);
 
 /* hold.c: locking */
 extern void counter_hold_units(Counter *counter, int64 least, int64 want);
-extern bool counter_try_hold(Counter *counter);
+extern bool counter_hold_any_until(Counter *counter, TimestampTz deadline);
+extern void counter_hold_for_restock(Counter *counter, int64 units);
 extern void counter_hold_whole(Counter *counter);
 extern bool counter_hold_whole_at(Counter *counter, int64 version);
-extern bool counter_is_held_whole(const Counter *counter);
+extern bool counter_hold_for_swap(Counter *counter, int64 version, int64 units,
+								  TimestampTz deadline);
 extern bool counter_hold_damaged(Counter *counter);
-extern void counters_merge_idle(void);
+extern void counter_await(Counter *counter, int64 least, int64 want, bool whole);
+extern bool counter_is_free(Counter *counter);
+extern bool counter_is_held_whole(const Counter *counter);
+extern bool counter_is_contended(const Counter *counter, int64 units);
+
+/* bucket.c */
+extern bool buckets_held_by_earlier_call(void);
+
+/* spread.c */
+extern List *counters_idle(void);
+extern void counter_merge_if_idle(int64 id);
 
 #endif

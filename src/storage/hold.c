@@ -11,238 +11,241 @@
  * small.  That takes no lock and writes nothing.  If the sum will do, then:
  *
  * - When one free bucket has enough, it takes that one.
- * - When the free buckets do not have enough, it waits for a transaction that
- *   holds one, and starts again.  It holds no bucket meanwhile, since a row lock
- *   cannot be given back.
- * - When it needs several, it gathers them, and may then wait while it holds
- *   some.  The counter's gate lets one caller at a time do that.  Any other
- *   holder is done with this counter, so it can only be waiting for a later one
- *   in the lock order (domain/needs.c), and there is no cycle.  Callers who find
- *   no bucket queue at the gate too, so a gatherer is not starved.
+ * - When the free buckets have enough together, it seals the counter's gate and
+ *   takes as many as it needs, all or none.
+ * - Otherwise it waits for a transaction that holds one, and starts again.  It has
+ *   locked nothing meanwhile, since a row lock cannot be given back.  queue.c says
+ *   how it waits, and why that neither starves nor deadlocks.
  *
- * Gathering every bucket excludes all other writers, because only its holder can
- * split a bucket.  A caller that had to wait, or found few free, splits the bucket
- * that it got.  That is how a hot item spreads; the worker merges it once it is idle.
+ * Holding every bucket excludes all other writers, because only its holder can
+ * split a bucket.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "storage/bucket.h"
+#include "access/transam.h"
 #include "storage/call.h"
 #include "storage/row.h"
-#include "utils/timestamp.h"
-
-/*
- * How often a gatherer waits empty-handed before it starts to hold buckets.  The
- * transaction that it waits for may want more of this counter in its next call.
- */
-#define PATIENT_WAITS 2
+#include "storage/search.h"
 
 #define MAX_GUESSES 8
 
-/* With more buckets busy than this, and few free, guesses fail too often. */
-#define CROWDED 16
-
-/* How many drained buckets a caller that had to wait refills from its own */
-#define MAX_REFILLS 3
-
-#define IDLE_US USECS_PER_MINUTE
-
-/* One caller's attempt on one counter */
-typedef struct Search
+void
+search_begin(Search *search, Counter *counter, Goal goal)
 {
-	Counter *counter;
-	int waits;
-	bool in_gate;
-	bool locked_any;
-
-	/* The buckets that it does not hold, each list from a random one on */
-	Survey survey;
-	BucketRow *free[MAX_BUCKETS];
-	BucketRow *busy[MAX_BUCKETS];
-	int nfree;
-	int nbusy;
-} Search;
-
-static void
-begin_search(Search *search, Counter *counter)
-{
+	/* The lists are large, and search_look() fills them. */
+	memset(search, 0, offsetof(Search, free));
 	search->counter = counter;
-	search->waits = 0;
-	search->in_gate = false;
-	search->locked_any = false;
+	search->goal = goal;
+	search->gate.counter_id = counter->id;
+	search->drain_until = NO_TIME;
 }
 
-static void
-end_search(Search *search)
+void
+search_end(Search *search)
 {
-	if (search->in_gate)
-		gate_leave(search->counter->id);
+	gate_leave(&search->gate);
+	cycle_check_withdraw(&search->check);
 }
 
-/* Surveys the counter, and adopts the buckets that earlier calls of this transaction have locked.
- */
-static void
-look(Search *search)
+/* Surveys the counter, and adopts the buckets that this transaction has locked before. */
+void
+search_look(Search *search)
 {
+	Counter *counter = search->counter;
+	Survey *survey = &search->survey;
 	int start;
 
 	CHECK_FOR_INTERRUPTS();
-	buckets_survey(search->counter, &search->survey);
-	start = search->survey.count > 1 ? (int) (random() % search->survey.count) : 0;
+	if (search->goal.distrust)
+		buckets_survey_stored(counter, survey);
+	else
+		buckets_survey(counter, survey);
+
+	start = survey->count > 1 ? (int) (random() % survey->count) : 0;
 	search->nfree = search->nbusy = 0;
-	for (int i = 0; i < search->survey.count; i++)
+	for (int i = 0; i < survey->count; i++)
 	{
-		BucketRow *bucket = &search->survey.buckets[(start + i) % search->survey.count];
+		BucketRow *bucket = &survey->buckets[(start + i) % survey->count];
 
 		if (bucket->row.mine)
-			bucket_adopt(search->counter, bucket);
+			bucket_adopt(counter, bucket);
 		else if (row_is_busy(&bucket->row))
 			search->busy[search->nbusy++] = bucket;
 		else
 			search->free[search->nfree++] = bucket;
 	}
+	search->missing =
+		Min(search->goal.want - counter->own.figures.available, counter->rest.figures.available);
 }
 
-static bool
-take(Search *search, BucketRow *bucket)
+bool
+search_take(Search *search, BucketRow *bucket)
 {
 	if (!row_try_lock(&bucket->row))
 		return false;
 	bucket_adopt(search->counter, bucket);
-	search->locked_any = true;
 	return true;
 }
 
+/* Adapts the goal to what the last look showed.  Returns whether it is still worth pursuing. */
+static bool
+review_goal(Search *search)
+{
+	Goal *goal = &search->goal;
+	Level level = counter_level(search->counter);
+
+	if (goal->whole_unless_holder)
+		goal->whole = !search_is_holder(search);
+
+	/* Restocks in other buckets are unseen, but together they cannot pass the limit from here. */
+	if (goal->incoming > 0)
+		goal->whole = figures_on_hand(level.figures) + goal->incoming > MAX_UNITS / MAX_BUCKETS;
+
+	return (goal->least == 0 || level.figures.available >= goal->least) &&
+		   (goal->version == NULL || level.version == *goal->version);
+}
+
+static bool
+is_reached(const Search *search)
+{
+	return search->goal.whole ? search->nfree + search->nbusy == 0
+							  : search_is_holder(search) && search->missing <= 0;
+}
+
+static bool
+free_buckets_will_do(const Search *search)
+{
+	return search->goal.whole
+			   ? search->nbusy == 0
+			   : search->nfree > 0 && units_in(search->free, search->nfree) >= search->missing;
+}
+
+/* The free bucket that will do by itself, if there is one */
 static BucketRow *
-first_with(BucketRow *const *buckets, int count, int64 units)
+sole_choice(const Search *search)
 {
-	for (int i = 0; i < count; i++)
+	if (search->goal.whole)
+		return search->nfree == 1 ? search->free[0] : NULL;
+	return first_with(search->free, search->nfree, search->missing);
+}
+
+/* Takes as many free buckets as the goal needs.  Returns false if it lost a race for one. */
+static bool
+take_several(Search *search)
+{
+	int64 missing = search->missing;
+
+	for (int i = 0; i < search->nfree && (search->goal.whole || missing > 0); i++)
 	{
-		if (buckets[i]->figures.available >= units)
-			return buckets[i];
+		BucketRow *bucket = search->free[i];
+
+		if (!search->goal.whole && bucket->figures.available == 0)
+			continue;
+		if (!search_take(search, bucket))
+			return false;
+		missing -= bucket->figures.available;
 	}
-	return NULL;
-}
-
-static void
-enter_gate(Search *search)
-{
-	gate_enter(search->counter->id);
-	search->in_gate = true;
-	call_refresh();
-}
-
-/* A transaction that holds a bucket stays out of the gate's queue: the gatherer may be waiting for
- * it. */
-static void
-await(Search *search, const BucketRow *bucket)
-{
-	search->waits++;
-	if (search->in_gate || search->counter->held != NIL || !gate_pass(search->counter->id))
-		row_await(&bucket->row);
+	return true;
 }
 
 /*
- * The fast path: the bucket that this backend used last is free and has enough.
- * Failing that, a few guesses at another are much cheaper than a survey.
+ * Returns whether it reached the goal.  Several buckets are taken only on a look made
+ * behind the sealed gate, so that they are all still free.
+ */
+bool
+search_pursue(Search *search)
+{
+	for (;;)
+	{
+		bool was_sealed = search->gate.sealed;
+		uint64 waits = call_waits();
+		BucketRow *sole;
+
+		search_look(search);
+		if (!review_goal(search))
+			return false;
+		if (is_reached(search))
+			break;
+		if (!free_buckets_will_do(search))
+		{
+			if (!queue_await_holders(search))
+				return false;
+			continue;
+		}
+
+		sole = sole_choice(search);
+		if (!queue_enter_gate(search, sole == NULL && !search->goal.only_await))
+		{
+			if (deadline_has_passed(search->goal.deadline))
+				return false;
+		}
+		else if (search->goal.only_await)
+			return false;
+		else if (search->gate.sealed && !was_sealed)
+			call_refresh();
+		else if (waits == call_waits() &&
+				 (sole != NULL ? search_take(search, sole) : take_several(search)))
+			break;
+	}
+
+	/* Having locked the very versions that a look showed, nobody can have split one. */
+	search->counter->whole |= search->goal.whole;
+	return true;
+}
+
+static bool
+hold(Counter *counter, Goal goal)
+{
+	Search search;
+	bool reached;
+
+	search_begin(&search, counter, goal);
+	reached = search_pursue(&search);
+	if (reached && !search.goal.whole)
+		spread_after_hold(&search);
+	search_end(&search);
+	return reached;
+}
+
+/* Locks this bucket, or in its place one of a few guesses, which cost much less than a look. */
+static bool
+take_or_guess(BucketRow *bucket, int64 units)
+{
+	for (int guesses = 0; bucket->figures.available < units || !row_try_lock(&bucket->row);
+		 guesses++)
+	{
+		if (guesses == MAX_GUESSES || bucket->row.mine || !bucket_read_random(bucket))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The fast path: the bucket that this backend used last is free and has enough.  Nobody
+ * gathers a lone bucket, so an order for a quiet item is spared the gate.
  */
 static bool
 hold_usual(Counter *counter, int64 units)
 {
+	Gate gate = {.counter_id = counter->id};
 	BucketRow bucket;
+	bool taken;
 
 	if (counter->held != NIL)
 		return counter->own.figures.available >= units;
 	if (!bucket_read_usual(counter, &bucket))
 		return false;
-	for (int guesses = 0; bucket.figures.available < units || !row_try_lock(&bucket.row); guesses++)
+	taken = (bucket.depth == 0 || bucket.row.mine || gate_pass(&gate, false, NO_WAIT)) &&
+			take_or_guess(&bucket, units);
+	gate_leave(&gate);
+	if (taken)
 	{
-		if (guesses == MAX_GUESSES || bucket.row.mine || !bucket_read_random(&bucket))
-			return false;
+		bucket_adopt(counter, &bucket);
+		bucket_make_usual(&bucket);
+		counter->whole = bucket_is_all(counter, &bucket);
 	}
-	bucket_adopt(counter, &bucket);
-	bucket_make_usual(&bucket);
-	counter->whole = bucket.depth == 0;
 	counter_forget_level(counter);
-	return true;
-}
-
-/* Takes free buckets until they have the units.  Returns false if it lost a race for one. */
-static bool
-gather_free(Search *search, int64 units)
-{
-	for (int i = 0; i < search->nfree && search->counter->own.figures.available < units; i++)
-	{
-		if (search->free[i]->figures.available > 0 && !take(search, search->free[i]))
-			return false;
-	}
-	return true;
-}
-
-/* One step towards holding so many units, which the survey has shown to exist */
-static void
-pursue(Search *search, int64 units)
-{
-	int64 missing = units - search->counter->own.figures.available;
-	BucketRow *free = first_with(search->free, search->nfree, missing);
-	BucketRow *busy = first_with(search->busy, search->nbusy, missing);
-	BucketRow *any_busy = busy != NULL ? busy : first_with(search->busy, search->nbusy, 1);
-	int64 free_units = 0;
-
-	for (int i = 0; i < search->nfree; i++)
-		free_units += search->free[i]->figures.available;
-
-	if (free != NULL)
-		(void) take(search, free);
-	else if (search->in_gate)
-	{
-		if (gather_free(search, units) && free_units < missing)
-			await(search, any_busy);
-	}
-	else if ((search->nfree > 0 && free_units >= missing) ||
-			 (busy == NULL && search->waits >= PATIENT_WAITS))
-		enter_gate(search);
-	else
-		await(search, any_busy);
-}
-
-/* Leaves more buckets worth having: drained ones refilled, or else a new one. */
-static void
-make_room(Search *search, int64 want)
-{
-	Counter *counter = search->counter;
-	int64 spare = counter->own.figures.available - want;
-	int64 depth = ((BucketRow *) linitial(counter->held))->depth;
-	int refills = 0;
-
-	for (int i = 0; i < search->nfree && refills < MAX_REFILLS && spare / (refills + 2) >= want;
-		 i++)
-	{
-		BucketRow *bucket = search->free[i];
-
-		if (bucket->figures.available < want && !bucket->row.mine && take(search, bucket))
-			refills++;
-	}
-	if (refills > 0)
-		counter->layout = LAYOUT_SPREAD;
-	else if (depth < MAX_DEPTH && list_length(counter->held) == 1)
-	{
-		counter->layout = LAYOUT_SPLIT;
-		counter->split_depth = (int) depth + 1;
-	}
-}
-
-static bool
-is_crowded(const Search *search)
-{
-	return search->nbusy > CROWDED && search->nbusy > 2 * search->nfree;
-}
-
-static bool
-holds_enough(const Counter *counter, int64 units)
-{
-	return counter->held != NIL && counter->own.figures.available >= units;
+	return taken;
 }
 
 /*
@@ -253,102 +256,129 @@ holds_enough(const Counter *counter, int64 units)
 void
 counter_hold_units(Counter *counter, int64 least, int64 want)
 {
-	Search search;
-	int64 total;
-
-	if (hold_usual(counter, want))
-		return;
-
-	begin_search(&search, counter);
-	do
-	{
-		look(&search);
-		total = counter_level(counter).figures.available;
-		if (total < least)
-			break;
-		if (!holds_enough(counter, Min(want, total)))
-			pursue(&search, Min(want, total));
-	} while (!holds_enough(counter, Min(want, total)));
-	end_search(&search);
-
-	if (total < least)
-		return;
-	if (search.waits > 0 || (want > 0 && is_crowded(&search)))
-		make_room(&search, want);
-	bucket_make_usual(llast(counter->held));
+	if (!hold_usual(counter, want))
+		(void) hold(counter, (Goal){.want = want, .least = least, .deadline = NO_DEADLINE});
 }
 
-/* Holds any one bucket, unless that would mean waiting. */
+/* Holds any one bucket.  With a deadline that has passed, it waits for no transaction. */
 bool
-counter_try_hold(Counter *counter)
+counter_hold_any_until(Counter *counter, TimestampTz deadline)
 {
-	Search search;
-
-	if (hold_usual(counter, 0))
-		return true;
-
-	begin_search(&search, counter);
-	look(&search);
-	for (int i = 0; i < search.nfree && counter->held == NIL; i++)
-	{
-		if (take(&search, search.free[i]))
-			bucket_make_usual(search.free[i]);
-	}
-	return counter->held != NIL;
+	return hold_usual(counter, 0) || hold(counter, (Goal){.deadline = deadline});
 }
 
-/* Having locked the very versions that a survey showed, nobody can have split one. */
+/* Holds a bucket to add so many units to; or all, if that takes the level anywhere near its limit.
+ */
+void
+counter_hold_for_restock(Counter *counter, int64 units)
+{
+	(void) hold(counter, (Goal){.incoming = units, .deadline = NO_DEADLINE});
+}
+
+/* A whole-item call queues behind those that wait already, even for a lone bucket. */
 static bool
-take_all_free(Search *search)
+hold_lone(Counter *counter)
 {
-	bool took_all = true;
+	Gate gate = {.counter_id = counter->id};
+	BucketRow bucket;
+	bool taken = counter->held == NIL && bucket_read_usual(counter, &bucket) &&
+				 bucket_is_all(counter, &bucket) && gate_pass(&gate, false, NO_WAIT) &&
+				 hold_usual(counter, 0);
 
-	for (int i = 0; i < search->nfree; i++)
-		took_all &= take(search, search->free[i]);
-	search->counter->whole = took_all && search->nbusy == 0;
-	return search->counter->whole;
+	gate_leave(&gate);
+	return taken;
 }
 
-static void
-hold_whole(Counter *counter, const int64 *version)
-{
-	Search search;
-
-	begin_search(&search, counter);
-	while (!counter->whole)
-	{
-		look(&search);
-
-		/* Once it has locked something it goes on: it must not come back to the gate holding
-		 * buckets. */
-		if (version != NULL && !search.locked_any && counter_level(counter).version != *version)
-			break;
-
-		if (search.in_gate || (search.nbusy == 0 && search.nfree <= 1))
-		{
-			if (!take_all_free(&search) && search.nbusy > 0)
-				await(&search, search.busy[0]);
-		}
-		else if (search.nbusy > 0 && search.waits < PATIENT_WAITS)
-			await(&search, search.busy[0]);
-		else
-			enter_gate(&search);
-	}
-	end_search(&search);
-}
-
+/* For a quota, the caller has locked the sale's row, which keeps spares from being added. */
 void
 counter_hold_whole(Counter *counter)
 {
-	hold_whole(counter, NULL);
+	if (!counter->whole && !hold_lone(counter))
+		(void) hold(counter, (Goal){.whole = true, .deadline = NO_DEADLINE});
 }
 
-/* Holds the whole counter if its version is this one.  If it is not, it tries to hold nothing. */
+/* Holds the whole counter if its version is this one, and otherwise nothing more. */
 bool
 counter_hold_whole_at(Counter *counter, int64 version)
 {
-	hold_whole(counter, &version);
-	return counter->whole && counter->own.version == version;
+	return hold(counter, (Goal){.whole = true, .version = &version, .deadline = NO_DEADLINE});
+}
+
+/*
+ * The same, up to a deadline.  Transactions that hold a part of the counter already could
+ * never all get the whole, so such a one holds only the units that it will take.
+ */
+bool
+counter_hold_for_swap(Counter *counter, int64 version, int64 units, TimestampTz deadline)
+{
+	return hold(counter, (Goal){.whole_unless_holder = true,
+								.want = units,
+								.least = units,
+								.version = &version,
+								.deadline = deadline});
+}
+
+/* Holds whatever buckets there are, trusting none of them.  Returns whether they were complete. */
+bool
+counter_hold_damaged(Counter *counter)
+{
+	int held_before;
+	bool sound;
+
+	if (counter->is_quota)
+		(void) row_lock(SALE_BY_ID, &(SaleRow){.id = counter->id}.row);
+
+	/* There may be more of them than one survey has room for. */
+	do
+	{
+		held_before = list_length(counter->held);
+		(void) hold(counter, (Goal){.whole = true, .distrust = true, .deadline = NO_DEADLINE});
+	} while (list_length(counter->held) - held_before >= MAX_SLOTS);
+
+	sound = buckets_form_tree(counter) &&
+			!(counter_in_shortfall(counter) && list_length(counter->held) > 1);
+	if (!bucket_is_held(counter, 0))
+		bucket_adopt(counter, &(BucketRow){.counter_id = counter->id, .counted_at = NO_TIME});
+	counter_forget_level(counter);
+	return sound;
+}
+
+static bool
+usual_is_free(Counter *counter, int64 units, bool whole)
+{
+	BucketRow bucket;
+
+	return bucket_read_usual(counter, &bucket) && !row_is_busy(&bucket.row) &&
+		   (whole ? bucket_is_all(counter, &bucket) : bucket.figures.available >= units);
+}
+
+/* Waits, locking nothing, for the transactions that would now be in the way of such a hold. */
+void
+counter_await(Counter *counter, int64 least, int64 want, bool whole)
+{
+	if (counter->held == NIL && !usual_is_free(counter, want, whole))
+		(void) hold(counter, (Goal){.whole = whole,
+									.want = want,
+									.least = least,
+									.only_await = true,
+									.deadline = NO_DEADLINE});
+}
+
+/* Whether a bucket was to be had without a wait when this call first asked.  Writes nothing. */
+bool
+counter_is_free(Counter *counter)
+{
+	if (counter->held == NIL && !counter->asked_if_free)
+	{
+		Search search;
+
+		search_begin(&search, counter, (Goal){.deadline = NO_WAIT});
+		search_look(&search);
+		counter->was_free = search.nfree > 0 && gate_pass(&search.gate, false, NO_WAIT);
+		counter->asked_if_free = true;
+		search_end(&search);
+	}
+	return counter->held != NIL || counter->was_free;
 }
 
 bool
@@ -357,83 +387,9 @@ counter_is_held_whole(const Counter *counter)
 	return counter->whole;
 }
 
-/* Locks the stored buckets up to the first that is not to be had.  Returns whether that was all. */
-static bool
-take_stored(Search *search)
-{
-	BucketRow bucket = {.counter_id = search->counter->id};
-	RowScan *scan = row_scan(BUCKET_BY_SLOT, &bucket.row, (Range){.equal = 1});
-	bool took_all = true;
-
-	while (took_all && row_next(scan, &bucket.row))
-	{
-		if (bucket_is_held(search->counter, bucket.slot))
-			continue;
-		took_all = (search->in_gate || bucket.row.mine) && take(search, &bucket);
-	}
-	row_scan_end(scan);
-
-	if (!took_all && !search->in_gate)
-		enter_gate(search);
-	else if (!took_all && row_is_busy(&bucket.row))
-		await(search, &bucket);
-	return took_all;
-}
-
-/* Holds whatever buckets there are, trusting none of them.  Returns whether they were complete. */
+/* Whether so many units are out of reach because waiting for them would have been a deadlock */
 bool
-counter_hold_damaged(Counter *counter)
+counter_is_contended(const Counter *counter, int64 units)
 {
-	Search search;
-	bool sound;
-
-	begin_search(&search, counter);
-	while (!take_stored(&search))
-		CHECK_FOR_INTERRUPTS();
-	end_search(&search);
-
-	sound = buckets_form_tree(counter->held) &&
-			!(counter_in_shortfall(counter) && list_length(counter->held) > 1);
-	if (!bucket_is_held(counter, 0))
-		bucket_adopt(counter, &(BucketRow){.counter_id = counter->id, .counted_at = NO_TIME});
-	counter->whole = true;
-	counter_forget_level(counter);
-	return sound;
-}
-
-static void
-merge_if_idle(Counter *counter, TimestampTz now)
-{
-	Search search;
-	int64 idle_us;
-
-	begin_search(&search, counter);
-	look(&search);
-	idle_us = counter_level(counter).figures.available > 0 ? IDLE_US : IDLE_SOLD_OUT_US;
-	for (int i = 0; i < search.nfree; i++)
-	{
-		if (search.free[i]->changed_at > now - idle_us)
-			return;
-	}
-	if (search.nbusy == 0 && take_all_free(&search))
-	{
-		counter->layout = LAYOUT_MERGE;
-		counter->changed = true;
-	}
-}
-
-/* Never waits, so it may take counters in any order. */
-void
-counters_merge_idle(void)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	BucketRow bucket = {0};
-	RowScan *scan = row_scan(BUCKET_IF_SPLIT, &bucket.row, (Range){0});
-
-	while (row_next(scan, &bucket.row))
-	{
-		if (bucket.changed_at <= now - (bucket.figures.available > 0 ? IDLE_US : IDLE_SOLD_OUT_US))
-			merge_if_idle(counter_get(bucket.counter_id), now);
-	}
-	row_scan_end(scan);
+	return counter->contended && counter->own.figures.available < units;
 }

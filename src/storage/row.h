@@ -56,15 +56,12 @@ typedef enum Claim
 
 extern bool row_lock(IndexId index, Row *record);
 extern bool row_try_lock(Row *record);
+extern bool row_try_share(Row *record);
 extern bool row_is_busy(const Row *record);
 extern void row_await(const Row *record);
 extern bool row_probe(IndexId index, Row *record);
 extern Claim row_claim(IndexId index, Row *record, bool wait);
 extern Claim row_claim_or_lock(IndexId index, Row *record);
-
-extern void gate_enter(int64 counter_id);
-extern void gate_leave(int64 counter_id);
-extern bool gate_pass(int64 counter_id);
 
 /* write.c.  A row must be locked, or new, before it is updated or deleted. */
 

@@ -1,38 +1,22 @@
 /*
  * rowlock.c
- *		Row locks, claims on keys, and the gates of counters.
+ *		Row locks, and claims on keys.
  *
- * Every wait goes through the lock manager, so lock_timeout, cancel, deadlock
- * detection and pg_blocking_pids() apply.  Locks that last until commit are row
- * locks, of which there can be any number.  The two kinds of heavyweight lock
- * here are let go within the call, and a backend has at most one at a time.
+ * Locks that last until commit are row locks, of which there can be any number.  A
+ * claim's heavyweight lock is let go at once.
  */
 #include "postgres.h"
 
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "storage/call.h"
-#include "storage/lmgr.h"
 #include "storage/procarray.h"
 #include "storage/table.h"
-
-/* They show in pg_locks as advisory locks with these objsubids; SQL's own use 1 and 2. */
-#define LOCK_KIND_KEY 0x534B
-#define LOCK_KIND_GATE 0x5347
-
-static LOCKTAG
-lock_tag(uint16 kind, uint64 id)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (id >> 32), (uint32) id, kind);
-	return tag;
-}
+#include "storage/wait.h"
 
 /* Locks this very version.  If that fails because there is a newer one, the next read sees it. */
 static TM_Result
-lock_version(Row *record, LockWaitPolicy policy)
+lock_version(Row *record, LockTupleMode mode, LockWaitPolicy policy)
 {
 	Table *table = call_table(record->table);
 	TM_FailureData failure;
@@ -40,12 +24,11 @@ lock_version(Row *record, LockWaitPolicy policy)
 
 	if (record->mine)
 		return TM_Ok;
-	result =
-		table_tuple_lock(table->rel, &record->tid, call_snapshot(), call_slot(table),
-						 GetCurrentCommandId(true), LockTupleNoKeyExclusive, policy, 0, &failure);
+	result = table_tuple_lock(table->rel, &record->tid, call_snapshot(), call_slot(table),
+							  GetCurrentCommandId(true), mode, policy, 0, &failure);
 	ExecClearTuple(call_slot(table));
 
-	record->mine = result == TM_Ok;
+	record->mine = result == TM_Ok && mode != LockTupleShare;
 	if ((result == TM_Updated || result == TM_Deleted) && IsolationUsesXactSnapshot())
 		raise_conflict();
 	if (result != TM_Ok || policy == LockWaitBlock)
@@ -57,18 +40,25 @@ lock_version(Row *record, LockWaitPolicy policy)
 bool
 row_try_lock(Row *record)
 {
-	return lock_version(record, LockWaitSkip) == TM_Ok;
+	return lock_version(record, LockTupleNoKeyExclusive, LockWaitSkip) == TM_Ok;
+}
+
+/* The same, but only to keep the row from being changed */
+bool
+row_try_share(Row *record)
+{
+	return lock_version(record, LockTupleShare, LockWaitSkip) == TM_Ok;
 }
 
 static bool
 lock_or_wait(Row *record)
 {
-	TM_Result result = lock_version(record, LockWaitSkip);
+	TM_Result result = lock_version(record, LockTupleNoKeyExclusive, LockWaitSkip);
 
 	if (result == TM_WouldBlock)
 	{
 		call_count_wait();
-		result = lock_version(record, LockWaitBlock);
+		result = lock_version(record, LockTupleNoKeyExclusive, LockWaitBlock);
 	}
 	return result == TM_Ok;
 }
@@ -93,19 +83,11 @@ row_is_busy(const Row *record)
 		   TransactionIdIsInProgress(record->locker);
 }
 
-static void
-await_transaction(TransactionId xid)
-{
-	call_count_wait();
-	XactLockTableWait(xid, NULL, NULL, XLTW_None);
-	call_refresh();
-}
-
 /* Waits for the holder of a busy row, without locking the row. */
 void
 row_await(const Row *record)
 {
-	await_transaction(record->locker);
+	wait_for_transaction(record->locker, NO_DEADLINE);
 }
 
 /* Finds a row, after waiting for any transaction that has inserted its key and is still open. */
@@ -116,7 +98,7 @@ row_probe(IndexId index, Row *record)
 	Presence presence;
 
 	while ((presence = key_probe(index, record, &inserter)) == KEY_UNCOMMITTED)
-		await_transaction(inserter);
+		wait_for_transaction(inserter, NO_DEADLINE);
 	return presence == KEY_PRESENT;
 }
 
@@ -147,7 +129,7 @@ row_claim(IndexId index, Row *record, bool wait)
 			return presence == KEY_ABSENT ? CLAIM_INSERTED : CLAIM_EXISTS;
 		if (!wait)
 			return CLAIM_BUSY;
-		await_transaction(inserter);
+		wait_for_transaction(inserter, NO_DEADLINE);
 	}
 }
 
@@ -165,43 +147,4 @@ row_claim_or_lock(IndexId index, Row *record)
 		memcpy(record, proposed, size);
 	}
 	return CLAIM_INSERTED;
-}
-
-static bool
-lock_gate(const LOCKTAG *tag, LOCKMODE mode)
-{
-	if (LockAcquire(tag, mode, false, true) != LOCKACQUIRE_NOT_AVAIL)
-		return false;
-	call_count_wait();
-	(void) LockAcquire(tag, mode, false, false);
-	call_refresh();
-	return true;
-}
-
-/* Becomes the one caller that may wait for a counter's buckets while holding some. */
-void
-gate_enter(int64 counter_id)
-{
-	LOCKTAG tag = lock_tag(LOCK_KIND_GATE, counter_id);
-
-	(void) lock_gate(&tag, ExclusiveLock);
-}
-
-void
-gate_leave(int64 counter_id)
-{
-	LOCKTAG tag = lock_tag(LOCK_KIND_GATE, counter_id);
-
-	LockRelease(&tag, ExclusiveLock, false);
-}
-
-/* Queues behind whoever is in the gate.  Returns whether there was anyone. */
-bool
-gate_pass(int64 counter_id)
-{
-	LOCKTAG tag = lock_tag(LOCK_KIND_GATE, counter_id);
-	bool waited = lock_gate(&tag, ShareLock);
-
-	LockRelease(&tag, ShareLock, false);
-	return waited;
 }

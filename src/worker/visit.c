@@ -144,7 +144,10 @@ expire(Visit *visit)
 static void
 merge_counters(void *arg pg_attribute_unused())
 {
-	counters_merge_idle();
+	ListCell *cell;
+
+	foreach (cell, counters_idle())
+		counter_merge_if_idle(*(int64 *) lfirst(cell));
 }
 
 /* One damaged counter must not fail the visit; audit() is what reports it. */
