@@ -12,6 +12,7 @@
 #include "funcapi.h"
 #include "storage/call.h"
 #include "storage/catalog.h"
+#include "storage/durable.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -99,10 +100,20 @@ field_json(const Jsonb *json)
 	return json != NULL ? FIELD(PointerGetDatum(json)) : NULL_FIELD;
 }
 
-/* Counts an answer, with the waits since the last one. */
+/* Whether the answer tells the caller that some earlier call has taken effect */
+static bool
+vouches_for_earlier_call(Verdict verdict)
+{
+	return verdict.replayed || verdict.outcome == OUTCOME_ALREADY_CANCELLED ||
+		   verdict.outcome == OUTCOME_ALREADY_PAID || verdict.outcome == OUTCOME_EXISTS;
+}
+
+/* Every answer passes through here.  It is counted, with the waits since the last one. */
 void
 reply_count(Reply *reply, Verdict verdict)
 {
+	if (vouches_for_earlier_call(verdict))
+		durable_at_commit();
 	stats_count(reply->function, verdict.outcome,
 				(StatsCounts){1, verdict.replayed ? 1 : 0, call_waits() - reply->waits_counted});
 	reply->waits_counted = call_waits();
