@@ -13,14 +13,15 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/relation.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "commands/sequence.h"
 #include "common/hashfn.h"
 #include "pgstat.h"
 #include "storage/call.h"
 #include "storage/catalog.h"
+#include "storage/ids.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "storage/table.h"
@@ -83,6 +84,7 @@ typedef struct Call
 	Snapshot snapshot;
 	Snapshot transaction_snapshot; /* if rows must be checked against it */
 	Table *tables[NUM_TABLES];
+	Relation sequence;
 	memo_hash *memo;
 	List *deferred;
 	bool in_user_code;
@@ -123,6 +125,8 @@ finish(Call *call)
 		if (call->tables[i] != NULL)
 			close_table(call->tables[i]);
 	}
+	if (call->sequence != NULL)
+		relation_close(call->sequence, NoLock);
 	UnregisterSnapshot(call->snapshot);
 }
 
@@ -323,7 +327,9 @@ call_slot(Table *table)
 int64
 call_next_id(void)
 {
-	return nextval_internal(catalog_get()->sequence, false);
+	if (current->sequence == NULL)
+		current->sequence = relation_open(catalog_get()->sequence, RowExclusiveLock);
+	return ids_draw(current->sequence);
 }
 
 /* Sleeps for a random time between half of longest_us and all of it, and can be cancelled. */

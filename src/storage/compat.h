@@ -34,6 +34,12 @@
 #define STOCK_NORETURN pg_attribute_noreturn()
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define compat_relation_file(rel) ((rel)->rd_locator)
+#else
+#define compat_relation_file(rel) ((rel)->rd_node)
+#endif
+
 #if PG_VERSION_NUM < 150000
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #endif
