@@ -198,7 +198,7 @@ bind_table(TableId table, Relation rel, LOCKMODE lockmode)
 	binding->relid = RelationGetRelid(rel);
 	binding->changes = catalog_table_changes(table);
 	check_columns(&table_defs[table], rel);
-	binding->plain = rel->trigdesc == NULL && !rel->rd_rel->relispartition;
+	binding->plain = rel->trigdesc == NULL && rel->rd_rules == NULL && !rel->rd_rel->relispartition;
 	bind_checks(binding, rel->rd_att->constr);
 	binding->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(rel->rd_att), &TTSOpsVirtual);
 	binding->econtext = CreateStandaloneExprContext();

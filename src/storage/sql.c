@@ -12,6 +12,7 @@
 #include "storage/sql.h"
 #include "storage/table.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 
 typedef struct Parameters
 {
@@ -121,6 +122,17 @@ build_statement(const Table *table, CmdType command, Row *record, Parameters *pa
 					columns.data, values.data, tid);
 }
 
+/* A rule could send the row elsewhere, and prune's statements allow none. */
+static void
+refuse_rules(const Table *table)
+{
+	if (table->rel->rd_rules != NULL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot write to table \"stock.%s\" because it has a rule",
+							   table->def->name),
+						errhint("Drop the rule, and use a trigger or stock.subscribe() instead.")));
+}
+
 /* Writes one row.  values is NULL for a deletion. */
 void
 sql_write(Table *table, CmdType command, Row *record, const Datum *values, const bool *nulls)
@@ -129,6 +141,7 @@ sql_write(Table *table, CmdType command, Row *record, const Datum *values, const
 	Caller caller;
 	bool isnull;
 
+	refuse_rules(table);
 	for (int i = 0; values != NULL && i < table->def->ncolumns; i++)
 		(void) add_parameter(&parameters, codec_type(table->def->columns[i].kind), values[i],
 							 nulls[i]);

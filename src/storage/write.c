@@ -3,9 +3,9 @@
  *		Inserting, updating and deleting rows.
  *
  * A plain table is written directly, with its constraints checked and its
- * indexes kept up here.  Any other goes through SQL, so that what a DBA adds
- * works as it would anywhere.  So does a row that breaks a constraint, which
- * gets it the server's own error.
+ * indexes kept up here.  Any other goes through SQL, so that the triggers and
+ * indexes that a DBA adds take effect.  So does a row that breaks a constraint,
+ * which gets it the server's own error.
  */
 #include "postgres.h"
 

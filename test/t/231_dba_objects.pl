@@ -136,12 +136,34 @@ subtest 'triggers that do more' => sub {
 	$dbh->do('ROLLBACK');
 };
 
+subtest 'as whom, and with which search_path, a trigger runs' => sub {
+	my $owner = value($dbh, 'SELECT current_user');
+	$dbh->do(
+		q{CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
+		  AS $$ BEGIN RAISE '% with %.', current_user, current_setting('search_path'); END $$});
+	my $told = sub {
+		my ($timing) = @_;
+		$dbh->do("CREATE CONSTRAINT TRIGGER t AFTER INSERT ON stock.movement $timing FOR EACH ROW EXECUTE FUNCTION tell()");
+		sqlstate_of($warm, q{SELECT stock.decrement('tee')});
+		$dbh->do('DROP TRIGGER t ON stock.movement');
+		return $warm->errstr =~ /ERROR: +(.*)\./ ? $1 : undef;
+	};
+	my $at_commit = $dbh->{pg_server_version} >= 180000 ? $owner : 'seller';
+	is($told->('NOT DEFERRABLE'),     "$owner with pg_catalog, pg_temp",   'an immediate one');
+	is($told->('INITIALLY DEFERRED'), qq{$at_commit with "\$user", public}, 'a deferred one');
+	$dbh->do('ALTER FUNCTION tell SECURITY DEFINER SET search_path = public, pg_temp');
+	is($told->($_), "$owner with public, pg_temp", "$_, with a function that fixes both")
+	  for 'NOT DEFERRABLE', 'INITIALLY DEFERRED';
+};
+
 subtest 'what cannot work is refused' => sub {
 	$dbh->do(q{CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'});
 	my $skip  = 'FOR EACH ROW EXECUTE FUNCTION skip()';
 	my @cases = (
 		[ 'a skipped update', '09000', "CREATE TRIGGER t BEFORE UPDATE ON stock.bucket $skip" ],
 		[ 'a skipped insert', '09000', "CREATE TRIGGER t BEFORE INSERT ON stock.movement $skip" ],
+		[ 'a rule that adds', '0A000', 'CREATE RULE r AS ON INSERT TO stock.movement DO ALSO NOTIFY moved' ],
+		[ 'a rule that skips', '0A000', 'CREATE RULE r AS ON UPDATE TO stock.bucket DO INSTEAD NOTHING' ],
 		[ 'an added column',  '55000', 'ALTER TABLE stock.order_record ADD note text' ],
 		[ 'a changed type',   '55000', 'ALTER TABLE stock.bucket ALTER depth TYPE bigint' ],
 		[ 'a missing index',  '55000', 'ALTER TABLE stock.order_record DROP CONSTRAINT order_record_pkey' ]);
