@@ -4,7 +4,7 @@
 PG_CONFIG ?= pg_config
 
 STOCK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stock.control)
-SQL_PARTS := $(sort $(wildcard sql/parts/*.sql))
+SQL_SOURCES := sql/assemble.pl sql/Script.pm sql/members.sql sql/parts $(wildcard sql/parts/*.sql)
 INSTALL_SQL := sql/stock--$(STOCK_VERSION).sql
 UPDATE_STEPS := $(wildcard sql/updates/*.sql)
 UPDATE_SQL := $(UPDATE_STEPS:sql/updates/%.sql=sql/stock--%--$(STOCK_VERSION).sql)
@@ -44,11 +44,11 @@ all install installcheck:
 	@echo 'Found no PGXS through "$(PG_CONFIG)". Run scripts/setup, or set PG_CONFIG.' >&2; exit 1
 endif
 
-$(INSTALL_SQL): sql/assemble.pl $(SQL_PARTS) sql/parts
-	perl $< >$@
+$(INSTALL_SQL): $(SQL_SOURCES)
+	perl sql/assemble.pl >$@
 
-$(UPDATE_SQL): sql/stock--%--$(STOCK_VERSION).sql: sql/assemble.pl $(SQL_PARTS) sql/parts $(UPDATE_STEPS)
-	perl $< $* >$@
+$(UPDATE_SQL): sql/stock--%--$(STOCK_VERSION).sql: $(SQL_SOURCES) $(UPDATE_STEPS)
+	perl sql/assemble.pl $* >$@
 
 # An object is stale when a header, stock's version or the server's has changed.
 src/%.o: src/%.c stock.control src/.built-for-$(VERSION)

@@ -5,50 +5,41 @@
 # Joins sql/parts into the install script, or into the script that updates RELEASE
 # to this version.
 #
-# An update cannot create the types and tables again.  In place of those parts it
-# has the hand-written steps of sql/updates, from the one named after RELEASE on.
-# All later parts are the same as in the install script, except that they replace
-# functions and views in place, which keeps grants and dependent objects.
+# Parts 01 to 19 create the types and tables.  In their place an update has the
+# hand-written steps of sql/updates.  The other parts are the same in both scripts,
+# except that an update replaces functions and views in place.
+#
+# In a part, {{members}} stands for the query in sql/members.sql.
 
 use strict;
 use warnings;
 
-use File::Basename qw(basename);
-use FindBin        qw($RealBin);
-use version;
+use File::Glob qw(bsd_glob);
+use FindBin    qw($RealBin);
+use lib $RealBin;
+use Script;
 
-sub read_file
+my $members = read_file("$RealBin/members.sql") =~ s/^--.*\n//mgr;
+
+# A comment has to name the parameters, because somebody else's function may have the same name.
+sub qualify_comments
 {
-	my ($path) = @_;
-	open my $file, '<', $path or die "$path: $!\n";
-	local $/ = undef;
-	return scalar <$file>;
+	my ($part) = @_;
+	my %parameters_of = $part =~ /^CREATE FUNCTION (stock\.\w+)\(\s*(.*?)\)\s+RETURNS/msg;
+	s/\s+DEFAULT\s+(?:'[^']*'|[^,])+//g for values %parameters_of;
+	return $part =~ s/^COMMENT ON FUNCTION (\S+)\K(?= IS)/($parameters_of{$1})/mgr;
 }
 
 sub parts
 {
 	my ($pattern) = @_;
-	return map { read_file($_) } glob "$RealBin/parts/$pattern.sql";
+	return map { qualify_comments(read_file($_)) =~ s/\{\{members\}\}/$members/gr } bsd_glob("$RealBin/parts/$pattern.sql");
 }
 
-sub steps_from
-{
-	my ($release) = @_;
-	my @releases = sort { $a <=> $b } map { version->declare(basename($_, '.sql')) } glob "$RealBin/updates/*.sql";
-	return map { read_file("$RealBin/updates/" . s/^v//r . '.sql') } grep { $_ >= version->declare($release) } @releases;
-}
-
-sub install_script
-{
-	return qq(\\echo Use "CREATE EXTENSION stock" to load this file. \\quit\n), parts('*');
-}
-
-sub update_script
-{
-	my ($release) = @_;
-	return qq(\\echo Use "ALTER EXTENSION stock UPDATE" to load this file. \\quit\n), parts('00*'), steps_from($release),
-	  map { s/^CREATE (?=FUNCTION|VIEW)/CREATE OR REPLACE /mgr } parts('[2-8]*');
-}
-
-print join "\n", @ARGV ? update_script($ARGV[0]) : install_script();
+my ($release) = @ARGV;
+my @script =
+  defined $release
+  ? (guard('ALTER EXTENSION stock UPDATE'), parts('00*'), steps_from("$RealBin/updates", $release), in_place(parts('[2-9]*')))
+  : (guard('CREATE EXTENSION stock'), parts('*'));
+print join "\n", @script;
 close STDOUT or die "cannot write the script: $!\n";

@@ -49,7 +49,7 @@ BEGIN
     RETURN QUERY SELECT * FROM stock_router.shards s WHERE s.shard = shard_of.shard;
 END
 $$;
-COMMENT ON FUNCTION stock.shard_of IS 'the number and the connection string of the shard that owns a shop';
+COMMENT ON FUNCTION stock.shard_of(text) IS 'the number and the connection string of the shard that owns a shop';
 
 /*
  * Raises an error that came out of PL/Proxy as the caller should see it.  A shard's own error
@@ -72,6 +72,9 @@ BEGIN
         RAISE EXCEPTION 'could not connect to shard %', shard
             USING ERRCODE = 'sqlclient_unable_to_establish_sqlconnection', DETAIL = rtrim(libpq_failure[2], E'\n'),
                   HINT = 'The call did not reach this shard. Repeat it later.';
+    ELSIF message ~ '^PL/Proxy function [^:]*: query timeout$' THEN
+        RAISE EXCEPTION 'shard % did not answer within query_timeout', shard
+            USING ERRCODE = 'connection_failure', HINT = 'The call may have taken effect. Repeat it with the same key.';
     -- Class 57P is how a server ends a session, and class 08 how PgBouncer does.
     ELSIF libpq_failure IS NOT NULL OR code LIKE '57P%' OR code LIKE '08%' THEN
         RAISE EXCEPTION 'lost the connection to shard %', shard

@@ -94,7 +94,7 @@ LANGUAGE plproxy
 AS $$
     CLUSTER 'stock_router';
     RUN ON $1;
-    SELECT has_function_privilege('stock.audit()', 'EXECUTE');
+    SELECT pg_catalog.has_function_privilege('stock.audit()', 'EXECUTE');
 $$;
 
 -- Says why the router cannot use a shard, or returns NULL.

@@ -28,6 +28,10 @@ DECLARE
     bytewise CONSTANT boolean := datcollate ~* '^(C|POSIX|C\.UTF-?8)$'
                                  AND to_jsonb(d) ->> 'datlocprovider' IS DISTINCT FROM 'i'
                                  FROM pg_database d WHERE datname = current_database();
+    -- The schema may hold other people's relations too.
+    own CONSTANT oid[] := array_agg(d.objid)
+                          FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid
+                          WHERE d.classid = 'pg_class'::regclass AND d.deptype = 'e' AND e.extname = 'stock_router';
     view record;
 BEGIN
     FOR view IN
@@ -37,7 +41,7 @@ BEGIN
                           ', ' ORDER BY a.attnum) AS columns
         FROM pg_class c
         JOIN pg_attribute a ON a.attrelid = c.oid
-        WHERE c.relnamespace = 'stock'::regnamespace AND c.relkind = 'v'
+        WHERE c.oid = ANY (own) AND c.relnamespace = 'stock'::regnamespace AND c.relkind = 'v'
         GROUP BY c.oid
         HAVING bool_or(a.attname = 'shop')
     LOOP
@@ -49,6 +53,6 @@ BEGIN
     END LOOP;
 
     EXECUTE (SELECT 'DROP TABLE ' || string_agg(oid::regclass::text, ', ')
-             FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'r');
+             FROM pg_class WHERE oid = ANY (own) AND relkind = 'r');
 END
 $$;

@@ -214,19 +214,3 @@ CREATE TABLE stock.event (
     PRIMARY KEY (subscriber_id, id)
 ) USING heap;
 COMMENT ON TABLE stock.event IS 'private: events that have not been taken';
-
-DO $$
-DECLARE
-    relation oid;
-BEGIN
-    FOR relation IN
-        SELECT c.oid
-        FROM pg_catalog.pg_class c
-        JOIN pg_catalog.pg_depend d ON d.classid = 'pg_catalog.pg_class'::regclass AND d.objid = c.oid
-        WHERE d.deptype = 'e' AND c.relnamespace = 'stock'::regnamespace AND c.relkind IN ('r', 'S')
-        ORDER BY c.relname
-    LOOP
-        PERFORM pg_catalog.pg_extension_config_dump(relation, '');
-    END LOOP;
-END
-$$;

@@ -4,6 +4,8 @@ CREATE FUNCTION stock.revoke_access(role text)
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    own record;
 BEGIN
     IF role IS NULL THEN
         RAISE EXCEPTION 'role must not be null' USING ERRCODE = 'null_value_not_allowed';
@@ -13,9 +15,17 @@ BEGIN
         RAISE EXCEPTION 'role "%" owns the extension and always has full access', role
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    EXECUTE format('REVOKE ALL ON ALL FUNCTIONS IN SCHEMA stock FROM %I CASCADE', role);
-    EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA stock FROM %I CASCADE', role);
-    EXECUTE format('REVOKE ALL ON SCHEMA stock FROM %I CASCADE', role);
+    FOR own IN SELECT * FROM ({{members}}) m WHERE m.schema = 'stock' LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %I CASCADE', own.object, role);
+    END LOOP;
+
+    -- The role still needs the schema if it owns, or was granted, something else there.
+    IF NOT EXISTS (SELECT FROM pg_shdepend s
+                   WHERE s.refclassid = 'pg_authid'::regclass AND s.refobjid = quote_ident(role)::regrole
+                     AND CASE WHEN s.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+                              THEN (pg_identify_object(s.classid, s.objid, 0)).schema = 'stock' END) THEN
+        EXECUTE format('REVOKE USAGE ON SCHEMA stock FROM %I CASCADE', role);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION stock.revoke_access IS 'take all access away from a role';
@@ -25,12 +35,7 @@ RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    read_functions CONSTANT name[] := '{available, sale_status, health, stats_counters, worker_state}';
-    sell_functions CONSTANT name[] := '{
-        place_order, place_cart, place_batch, begin_payment, fail_payment, confirm_payment, cancel_order,
-        extend_order, amend_order, ship, cancel_lines, return_lines, resolve_payment, decrement, decrement_cas,
-        lock_item, acquire_lease, renew_lease, release_lease, rate_limit, take_events}';
-    privilege text;
+    own record;
 BEGIN
     IF level IS NULL THEN
         RAISE EXCEPTION 'level must not be null' USING ERRCODE = 'null_value_not_allowed';
@@ -39,18 +44,9 @@ BEGIN
     END IF;
     PERFORM stock.revoke_access(role);
 
-    FOR privilege IN
-        SELECT 'USAGE ON SCHEMA stock'
-        UNION ALL
-        SELECT coalesce('SELECT ON ' || v.oid::regclass, 'EXECUTE ON FUNCTION ' || f.oid::regprocedure)
-        FROM pg_depend d
-        LEFT JOIN pg_class v ON d.classid = 'pg_class'::regclass AND v.oid = d.objid AND v.relkind = 'v'
-        LEFT JOIN pg_proc f ON d.classid = 'pg_proc'::regclass AND f.oid = d.objid
-        WHERE d.deptype = 'e' AND 'stock'::regnamespace IN (v.relnamespace, f.pronamespace)
-          AND (v.oid IS NOT NULL OR level = 'admin' OR f.proname = ANY (read_functions)
-               OR level = 'sell' AND f.proname = ANY (sell_functions))
-    LOOP
-        EXECUTE format('GRANT %s TO %I', privilege, role);
+    EXECUTE format('GRANT USAGE ON SCHEMA stock TO %I', role);
+    FOR own IN SELECT * FROM ({{members}}) m WHERE level = ANY (m.levels) LOOP
+        EXECUTE format('GRANT %s ON %s TO %I', own.privilege, own.object, role);
     END LOOP;
 END
 $$;

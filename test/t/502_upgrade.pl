@@ -1,13 +1,15 @@
 # Upgrades, done as a DBA does them: install the new files over the old, restart,
 # ALTER EXTENSION.  The data must survive, and the result must equal a fresh install.
 #
-# Every release in test/upgrade/releases.txt is upgraded to this tree.  This tree is
-# also upgraded to a made-up next release, with a right script and with wrong ones.
+# Every release in test/upgrade/releases.txt is upgraded to this tree, with its router.
+# This tree is also upgraded to a made-up next release, with a right script and with wrong ones.
 use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
 use StockInstall;
+use StockNeighbour;
+use StockRouter;
 use StockTest;
 use Test::More;
 
@@ -123,6 +125,53 @@ sub check_upgrade
 	return $node;
 }
 
+# Updates a database of the old version in which users have built on the extension, and beside it.
+sub check_users_objects_stay
+{
+	my ($dbh, $extension) = @_;
+	move_in($dbh);
+	$dbh->do(
+		q{CREATE VIEW on_view AS SELECT sku FROM stock.levels;
+		  CREATE FUNCTION on_function() RETURNS bigint RETURN stock.available('print'::text);
+		  GRANT EXECUTE ON FUNCTION stock.audit TO guest});
+	my $before = neighbours_privileges($dbh);
+	is(failure_of($dbh, "ALTER EXTENSION $extension UPDATE"), 'no error', "$extension updates in a shared schema");
+	is_deeply(neighbours_privileges($dbh), $before, "the neighbour's objects and privileges stay");
+	is( rows_of(
+			$dbh, q{SELECT on_function(), has_function_privilege('guest', 'stock.audit()', 'EXECUTE')
+			        FROM on_view WHERE sku = 'print'}),
+		'47|1',
+		"so do users' views, functions and grants");
+	return;
+}
+
+# The old release's scripts are still installed.  The shard is updated first, as docs/scaling.md says.
+sub check_router_upgrade
+{
+	my ($node, $old_version) = @_;
+	$node->safe_psql('postgres', 'CREATE DATABASE shard TEMPLATE old');
+	$node->safe_psql('shard',    'ALTER EXTENSION stock UPDATE');
+	my %routers;
+	for my $name (qw(router_upgraded router_shared router_fresh))
+	{
+		my $version = $name eq 'router_fresh' ? '' : "VERSION '$old_version'";
+		$node->safe_psql('postgres', "CREATE DATABASE $name");
+		my $dbh = $routers{$name} = connect_to($node, dbname => $name, PrintWarn => 0);
+		$dbh->do("CREATE EXTENSION stock_router $version CASCADE; SELECT stock.grant_access('seller', 'sell')");
+		$dbh->do('SELECT stock_router.create_shards(?)', undef, [ $node->connstr('shard') ]);
+	}
+
+	my $router = $routers{router_upgraded};
+	my $replay = q(SELECT replayed FROM stock.place_order('pending', 'mug', 2, 'ann'));
+	$router->do('SET ROLE seller');
+	is(rows_of($router, $replay), 1, 'the old router reaches an updated shard');
+	$node->safe_psql('router_upgraded', 'ALTER EXTENSION stock_router UPDATE');
+	is(rows_of($router, $replay), 1, 'so does the updated one, in an open session');
+	is_deeply(catalog($node, 'router_upgraded'), catalog($node, 'router_fresh'), "its catalog equals a fresh install's");
+	check_users_objects_stay($routers{router_shared}, 'stock_router');
+	return;
+}
+
 sub write_file
 {
 	my ($file, $text) = @_;
@@ -138,7 +187,11 @@ for my $commit (slurp_file('test/upgrade/releases.txt') =~ /^([^#\s]\S*)/mg)
 		run_in('.', qw(git archive --output), "$release/release.tar", $commit);
 		run_in($release, qw(tar -xf release.tar));
 		make_install($release, $server);
-		check_upgrade("from_$commit", $server, $release, commit_checkout())->stop;
+		my $node = check_upgrade("from_$commit", $server, $release, commit_checkout());
+		$node->safe_psql('postgres', 'CREATE ROLE neighbour; CREATE ROLE guest; CREATE DATABASE shared TEMPLATE old');
+		check_users_objects_stay(connect_to($node, dbname => 'shared'), 'stock');
+		check_router_upgrade($node, version_of("$release/stock.control"));
+		$node->stop;
 	};
 }
 
@@ -147,33 +200,41 @@ subtest 'from this tree to a made-up next release' => sub {
 	my $version = version_of('stock.control');
 	run_in('.', qw(cp -rn), "$ENV{STOCK_STAGE}/.", $server->{root});    # built already
 
-	# The next release has a new index, a new comment and a new function for admins.
-	my @changes = (
+	# The next release has a new index, a changed view, a new view and a new function for admins.
+	my @step = (
 		'CREATE INDEX order_buyer_idx ON stock.order_record (buyer);',
-		q(COMMENT ON INDEX stock.order_buyer_idx IS 'private: orders by buyer';),
-		qq(CREATE FUNCTION stock.made_up(shop text DEFAULT 'default')\nRETURNS text\nLANGUAGE sql AS 'SELECT shop';),
-		q(COMMENT ON FUNCTION stock.made_up IS 'name the shop';));
-	my @script = (
-		@changes,
-		'REVOKE ALL ON FUNCTION stock.made_up FROM PUBLIC;',
-		'GRANT EXECUTE ON FUNCTION stock.made_up TO keeper;',
-
-		# Otherwise pg_dump takes that grant for a part of the extension, and leaves it out.
-		'UPDATE pg_catalog.pg_init_privs SET initprivs = initprivs[1:1]'
-		  . q( WHERE classoid = 'pg_proc'::regclass AND objoid = 'stock.made_up'::regproc;));
+		q(COMMENT ON INDEX stock.order_buyer_idx IS 'private: orders by buyer';));
 	write_file("$next/stock.control", slurp_file('stock.control') =~ s/'\Q$version\E'/'99.0.0'/r);
-	write_file("$next/sql/parts/19_next.sql",    join "\n", @changes);
-	write_file("$next/sql/updates/$version.sql", join "\n", @script);
+	write_file("$next/sql/$_.sql", join "\n", @step) for 'parts/19_next', "updates/$version";
+	write_file("$next/sql/parts/50_leases.sql",
+		slurp_file('sql/parts/50_leases.sql') =~ s/expires_at(?=\nFROM)/expires_at, released/r);
+	write_file("$next/sql/parts/79_next.sql", <<'SQL');
+CREATE FUNCTION stock.made_up(shop text DEFAULT 'default')
+RETURNS text
+LANGUAGE sql AS 'SELECT shop';
+COMMENT ON FUNCTION stock.made_up IS 'name the shop';
+CREATE VIEW stock.shops AS SELECT DISTINCT shop FROM stock.item;
+SQL
 	my $node = check_upgrade('next', $server, '.', $next);
+	is($node->safe_psql('upgraded', 'SELECT released FROM stock.leases'), 'f', 'the view has its new column');
+
+	$node->safe_psql('postgres', 'CREATE DATABASE narrowed TEMPLATE old');
+	is( $node->safe_psql(
+			'narrowed', q{REVOKE SELECT ON stock.reviews FROM reader; ALTER EXTENSION stock UPDATE;
+			SELECT has_table_privilege('reader', v, 'SELECT') FROM unnest('{stock.reviews, stock.shops}'::text[]) v}),
+		"f\nf",
+		'a role that has only a part of a level gains nothing');
 
 	my $installed = run_in('.', $server->{pg_config}, '--sharedir') . "/extension/stock--$version--99.0.0.sql";
+	my $script    = slurp_file($installed);
 	my $fresh     = catalog($node, 'fresh');
-	for my $left_out (1, 4, 5, 6)
+	my @left_out  = ('COMMENT ON INDEX stock.order_buyer_idx', 'UPDATE pg_init_privs');
+	for my $i (keys @left_out)
 	{
-		write_file($installed, join "\n", @script[ grep { $_ != $left_out } 0 .. $#script ]);
-		$node->safe_psql('postgres',        "CREATE DATABASE wrong_$left_out TEMPLATE old");
-		$node->safe_psql("wrong_$left_out", 'ALTER EXTENSION stock UPDATE');
-		ok(!eq_array(catalog($node, "wrong_$left_out"), $fresh), "a script is caught that lacks $script[$left_out]");
+		write_file($installed, $script =~ s/\Q$left_out[$i]\E.*//r);
+		$node->safe_psql('postgres', "CREATE DATABASE wrong_$i TEMPLATE old");
+		$node->safe_psql("wrong_$i", 'ALTER EXTENSION stock UPDATE');
+		ok(!eq_array(catalog($node, "wrong_$i"), $fresh), "a script is caught that lacks $left_out[$i]");
 	}
 	$node->stop;
 };

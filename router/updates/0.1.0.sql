@@ -1,0 +1,1 @@
+-- From 0.1.0 to the next version.  No type has changed, nor the columns of a view.
