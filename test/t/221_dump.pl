@@ -79,6 +79,41 @@ for my $format (sort keys %formats)
 	};
 }
 
+# Dumps the source with these options, and restores it into a new database after running $preparation there.
+sub copy_of_source
+{
+	my ($dbname, $options, $preparation) = @_;
+	command_ok([ qw(pg_dump --no-sync -f), "$dir/plain", @$options, $node->connstr('source') ], "pg_dump @$options");
+	$admin->do("CREATE DATABASE $dbname");
+	my $dbh = connect_to($node, dbname => $dbname);
+	set_expiry($dbh, 'off');
+	$dbh->do($preparation) if $preparation;
+	command_ok(restore_command('plain', $dbname), 'restore');
+	return $dbh;
+}
+
+subtest 'selective dumps' => sub {
+	$source->do('CREATE SCHEMA app; CREATE TABLE app.customer ()');
+	is_a_working_copy(copy_of_source('by_schema', [qw(--schema=app --schema=stock --extension=stock)]));
+	my $schemas = 'CREATE SCHEMA app; CREATE SCHEMA stock; GRANT USAGE ON SCHEMA stock TO reader, seller';
+	is_a_working_copy(copy_of_source('by_table', [qw(--table=app.customer --extension=stock)], $schemas));
+	$source->do('DROP TABLE app.customer; DROP SCHEMA app');
+};
+
+subtest "a dump by the database's owner" => sub {
+	$admin->do('CREATE ROLE owner LOGIN; ALTER DATABASE source OWNER TO owner');
+	my @dump = (qw(pg_dump --username=owner --dbname), $node->connstr('source'));
+	command_fails_like(\@dump, qr/permission denied/, 'it may not read the tables');
+	command_like([ @dump, '--exclude-schema=stock' ], qr/dump complete/, 'but can leave them out');
+
+	$admin->do('GRANT pg_read_all_data TO owner');
+	is_a_working_copy(copy_of_source('by_owner', ['--username=owner']));
+	my $empty = copy_of_source('no_data', [qw(--username=owner --schema-only)]);
+	is_deeply(privileges_of($empty), $privileges, 'a dump of the schema alone has the privileges');
+	set_expiry($empty, 'on');
+	worker_expires($empty, 'and works');
+};
+
 subtest 'a TEMPLATE clone' => sub {
 	$source->disconnect;
 	set_for_server($admin, 'stock.expiry', 'off');

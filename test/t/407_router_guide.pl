@@ -46,6 +46,8 @@ sub run_section
 like(run_section('Set up'), qr/^t\|ok\|pending\nTEE-M\|99$/m, 'the first order is placed, and seen in a view');
 like(run_section('Reach a shop\'s shard'), qr/^1\|.*dbname=shard1/, 'acme is on the shard that the page shows');
 
+run_section($_) for 'When a shard hangs', 'Upgrade';
+
 my $router = connect_to($nodes{front}, dbname => 'router');
 my ($staying, $moving) = map { shop_on($router, $_) } 2, 3;
 $router->do("SELECT FROM stock.$_, shop => ?)", undef, $moving)
