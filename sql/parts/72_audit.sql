@@ -6,10 +6,12 @@ AS $$
     WITH level AS (
         SELECT counter_id AS id, sum(available) AS available, sum(reserved) AS reserved,
                sum(allocated) AS allocated, sum(shortfall) AS shortfall, count(*) AS buckets,
-               -- A bucket of depth d is one 2^d-th of its counter.
-               bool_and(CASE WHEN depth BETWEEN 0 AND 9 THEN slot BETWEEN 0 AND (1 << depth) - 1 ELSE false END)
-                   AND sum(512 >> least(greatest(depth, 0), 9)) = 512 AND min(slot) = 0 AS complete
-        FROM stock.bucket
+               -- A bucket of depth d is one 2^d-th of its counter.  Only a quota may have spares beside those.
+               bool_and(CASE WHEN depth BETWEEN 0 AND 9 THEN slot BETWEEN 0 AND (1 << depth) - 1 OR spare ELSE false END)
+                   AND sum(512 >> least(greatest(depth, 0), 9)) FILTER (WHERE NOT spare) = 512
+                   AND min(slot) = 0 AS complete,
+               bool_or(spare) AS has_spares
+        FROM stock.bucket, LATERAL (SELECT slot BETWEEN 512 AND 1023 AND depth = 9) s (spare)
         GROUP BY 1
     ), ledger AS (
         SELECT item_id AS id, sum(available_delta) AS available, sum(reserved_delta) AS reserved,
@@ -24,7 +26,7 @@ AS $$
         WHERE o.status <> 'cancelled'
         GROUP BY 1
     ), item AS (
-        SELECT i.shop, i.sku, coalesce(l.buckets, 0) AS buckets, coalesce(l.complete, false) AS complete,
+        SELECT i.shop, i.sku, coalesce(l.buckets, 0) AS buckets, coalesce(l.complete AND NOT l.has_spares, false) AS complete,
                ARRAY[coalesce(l.available, 0), coalesce(l.reserved, 0), coalesce(l.allocated, 0),
                      coalesce(l.shortfall, 0)] AS level,
                ARRAY[coalesce(m.available, 0), coalesce(m.reserved, 0), coalesce(m.allocated, 0),
@@ -34,6 +36,33 @@ AS $$
         LEFT JOIN level l USING (id)
         LEFT JOIN ledger m USING (id)
         LEFT JOIN promised p USING (id)
+    ), bought AS (
+        SELECT o.sale_id AS id, o.buyer, sum(o.lines[n][7]) AS units
+        FROM stock.order_record o, generate_subscripts(o.lines, 1) n
+        WHERE o.sale_id IS NOT NULL
+        GROUP BY 1, 2
+    ), unpruned AS (
+        -- A sale's counts still include the orders that prune() has deleted.  Those of a sale that
+        -- is younger than a movement from after the last pruned one are certainly all there.
+        SELECT CASE WHEN c.at IS NULL THEN 0 ELSE (SELECT min(id) FROM stock.movement m WHERE m.at > c.at) END AS first_id
+        FROM (SELECT max(at) AS at FROM stock.movement WHERE kind = 'carried_forward') c
+    ), miscounted AS (
+        SELECT id, count(*) AS buyers
+        FROM (SELECT * FROM bought WHERE buyer IS NOT NULL) b
+        FULL JOIN (SELECT sale_id AS id, subject AS buyer, units FROM stock.tally WHERE NOT is_address) t USING (id, buyer)
+        WHERE coalesce(t.units, 0) < coalesce(b.units, 0)
+           OR coalesce(t.units, 0) > coalesce(b.units, 0) AND id > (TABLE unpruned)
+        GROUP BY 1
+    ), sale AS (
+        -- A sale with no quantity has a quota of 4 * 10^18.
+        SELECT s.shop, i.sku, s.sale_key, coalesce(s.quantity, 4e18) AS quantity, id > (TABLE unpruned) AS unpruned,
+               l.available, l.reserved, l.allocated, l.shortfall, l.buckets, l.complete,
+               coalesce(b.units, 0) AS ordered, coalesce(m.buyers, 0) AS miscounted
+        FROM stock.sale s
+        LEFT JOIN (SELECT id, min(sku) AS sku FROM (SELECT unnest(sale_ids) AS id, sku FROM stock.item) i GROUP BY 1) i USING (id)
+        LEFT JOIN level l USING (id)
+        LEFT JOIN (SELECT id, sum(units) AS units FROM bought GROUP BY 1) b USING (id)
+        LEFT JOIN miscounted m USING (id)
     )
     SELECT shop, sku, p.problem,
            jsonb_build_object(
@@ -50,6 +79,18 @@ AS $$
         ('broken_buckets', NOT complete OR (level[4] > 0 AND buckets > 1))
     ) p (problem, found)
     WHERE p.found
+    UNION ALL
+    SELECT shop, sku, p.problem,
+           jsonb_build_object('sale_key', sale_key, 'quota', jsonb_build_object('available', available, 'sold', reserved),
+                              'orders', jsonb_build_object('sold', ordered), 'miscounted_buyers', miscounted)
+    FROM sale,
+    LATERAL (VALUES
+        ('quota_mismatch', reserved < ordered OR (reserved > ordered AND unpruned) OR allocated <> 0
+                           OR available <> greatest(quantity - reserved, 0) OR shortfall <> greatest(reserved - quantity, 0)),
+        ('broken_quota', complete IS NOT TRUE OR (shortfall > 0 AND buckets > 1)),
+        ('tally_mismatch', miscounted > 0)
+    ) p (problem, found)
+    WHERE p.found
     ORDER BY 1, 2, 3
 $$;
-COMMENT ON FUNCTION stock.audit IS 'items whose level disagrees with their ledger or their orders';
+COMMENT ON FUNCTION stock.audit IS 'items and sales whose figures disagree with their ledger or their orders';

@@ -95,6 +95,32 @@ sql_numbers(const char *query, int64 parameter, int64 *results, int nresults)
 	finish(caller);
 }
 
+/* Runs a query that has a bigint for $1 and gives rows of a text and a bigint, neither NULL. */
+List *
+sql_named_numbers(const char *query, int64 parameter)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	Parameters parameters = {0};
+	List *rows = NIL;
+	Caller caller;
+
+	(void) add_parameter(&parameters, INT8OID, Int64GetDatum(parameter), false);
+	caller = execute(query, &parameters);
+	MemoryContextSwitchTo(memory);
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		NamedNumber *row = palloc(sizeof(NamedNumber));
+		bool isnull;
+
+		row->name = SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1);
+		row->number =
+			DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 2, &isnull));
+		rows = lappend(rows, row);
+	}
+	finish(caller);
+	return rows;
+}
+
 static char *
 build_statement(const Table *table, CmdType command, Row *record, Parameters *parameters)
 {

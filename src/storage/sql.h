@@ -5,6 +5,15 @@
 #ifndef STOCK_SQL_H
 #define STOCK_SQL_H
 
+#include "nodes/pg_list.h"
+
+typedef struct NamedNumber
+{
+	const char *name;
+	int64 number;
+} NamedNumber;
+
+extern List *sql_named_numbers(const char *query, int64 parameter);
 extern void sql_numbers(const char *query, int64 parameter, int64 *results, int nresults);
 
 #endif

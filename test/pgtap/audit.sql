@@ -45,6 +45,7 @@ FROM unnest(ARRAY[
          'UPDATE stock.bucket SET depth = 6 WHERE counter_id = $1',
          'UPDATE stock.bucket SET depth = -1 WHERE counter_id = $1',
          'INSERT INTO stock.bucket VALUES ($1, 16, 5, 3, 0, 0, 0, 0, now())',
+         'INSERT INTO stock.bucket VALUES ($1, 512, 9, 0, 0, 0, 0, 0, now())',
          'DELETE FROM stock.bucket WHERE counter_id = $1 AND slot = 0',
          'DELETE FROM stock.bucket WHERE counter_id = $1',
          $$UPDATE stock.movement SET available_delta = 99 WHERE item_id = $1 AND kind = 'create'$$,
@@ -53,6 +54,58 @@ FROM unnest(ARRAY[
          'UPDATE stock.order_record SET lines[1][3] = 20 WHERE order_key = $2',
          $$DELETE FROM stock.order_record WHERE order_key = $2 || ' paid'$$]) AS edit,
      unnest('{false, true}'::bool[]) AS spread;
+
+-- The sale has a quantity of 8, of which ann has 2 and bob 3.  In an edit, $1 is its id.
+CREATE FUNCTION mends_sale(edit text, expected text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    sale text := md5(edit);
+    about text := one_line(edit) || ': ';
+BEGIN
+    CALL given(format('create_item(%L, 50)', sale || '-1'), format('create_item(%L, 50)', sale || '-2'),
+               format('set_sale(%L, %L, quantity => 8, per_buyer => 3)', sale, ARRAY[sale || '-1', sale || '-2']),
+               format($c$place_order(%L, %L, 2, 'ann', sale_key => %L)$c$, sale || 'ann', sale || '-1', sale),
+               format($c$place_order(%L, %L, 3, 'bob', sale_key => %L)$c$, sale || 'bob', sale || '-2', sale));
+    EXECUTE edit USING (SELECT id FROM stock.sale AS s WHERE sale_key = sale);
+
+    RETURN NEXT is(rows_of(format($q$SELECT sku, detail ->> 'sale_key' FROM stock.audit() WHERE problem = %L$q$, expected)),
+                   ARRAY[format('%1$s-1 %1$s', sale)], about || 'audit names the sale and an item of it');
+    RETURN NEXT is(verdict(format('repair(%L)', sale || '-2')), 'ok', about || 'repair of any of its items');
+    RETURN NEXT is_empty('SELECT * FROM stock.audit()', about || 'all agrees');
+    RETURN NEXT is(verdict(format('repair(%L)', sale || '-1')), 'ok replayed', about || 'once');
+    RETURN NEXT is(ARRAY(SELECT (stock.place_order(sale || n, sale || '-1', units, buyer, sale_key => sale)).ok
+                         FROM unnest('{2, 1, 3, 2}'::int[], '{ann, ann, cy, cy}'::text[]) WITH ORDINALITY AS o (units, buyer, n)),
+                   '{false, true, false, true}', about || 'both limits hold again, exactly');
+END $$;
+
+SELECT mends_sale(edit, problem) FROM (VALUES
+    ('UPDATE stock.bucket SET available = available + 7 WHERE counter_id = $1 AND slot = 0', 'quota_mismatch'),
+    ('UPDATE stock.bucket SET available = available + reserved, reserved = 0 WHERE counter_id = $1', 'quota_mismatch'),
+    ('UPDATE stock.bucket SET reserved = reserved + available, available = 0 WHERE counter_id = $1', 'quota_mismatch'),
+    ('UPDATE stock.bucket SET allocated = 1 WHERE counter_id = $1 AND slot = 0', 'quota_mismatch'),
+    ('UPDATE stock.bucket SET depth = 99 WHERE counter_id = $1', 'broken_quota'),
+    ('DELETE FROM stock.bucket WHERE counter_id = $1 AND slot = 0', 'broken_quota'),
+    ('DELETE FROM stock.bucket WHERE counter_id = $1', 'broken_quota'),
+    ('INSERT INTO stock.bucket VALUES ($1, 512, 3, 0, 0, 0, 0, 0, now())', 'broken_quota'),
+    ('UPDATE stock.tally SET units = 3 WHERE sale_id = $1', 'tally_mismatch'),
+    ('DELETE FROM stock.tally WHERE sale_id = $1', 'tally_mismatch'),
+    ($$INSERT INTO stock.tally VALUES ($1, 3, false, 'cy')$$, 'tally_mismatch')) AS cases (edit, problem);
+
+-- Neither a quota's spare bucket nor a sale whose orders have been pruned is damage.
+BEGIN;
+CALL given($$create_item('OLD', 9)$$, $$set_sale('old', '{OLD}', quantity => 5)$$,
+           $$place_order('old', 'OLD', 2, 'ann', sale_key => 'old')$$, $$place_order('kept', 'OLD', 1, 'ann', sale_key => 'old')$$,
+           $$confirm_payment('old', 'p')$$, $$ship('old')$$, $$end_sale('old')$$);
+INSERT INTO stock.bucket SELECT id, 512, 9, 0, 0, 0, 0, 0, now() FROM stock.sale WHERE sale_key = 'old';
+CALL age_order('old', '2 days');
+SELECT stock.prune('1 day') AS pruned \gset
+SELECT count(*) AS problems FROM stock.audit() \gset
+SELECT replayed FROM stock.repair('OLD') \gset
+UPDATE stock.tally SET units = 0 WHERE sale_id = (SELECT id FROM stock.sale WHERE sale_key = 'old');
+SELECT string_agg(problem, ' ') AS too_low FROM stock.audit() \gset
+ROLLBACK;
+SELECT is(ARRAY[:pruned, :problems], '{1, 0}', 'audit accepts a spare bucket and a pruned sale');
+SELECT ok(:'replayed', 'and repair leaves them alone');
+SELECT is(:'too_low'::text, 'tally_mismatch', 'but a count below the orders that remain is damage');
 
 -- The correction is in the ledger, and the report gives the figures.
 CALL given($$create_item('A', 10, 'other')$$);
