@@ -6,9 +6,13 @@
 
 #include "access/xlog.h"
 #include "api/entry.h"
+#include "commands/dbcommands.h"
 #include "shared/database.h"
 #include "shared/shmem.h"
 #include "utils/timestamp.h"
+
+/* Copying or renaming a database keeps the worker out for a moment, which is no problem. */
+#define UNREACHABLE_US (5 * USECS_PER_SEC)
 
 EXPORT_SQL_FUNCTION(stock_stats_counters);
 EXPORT_SQL_FUNCTION(stock_reset_stats);
@@ -67,6 +71,20 @@ stock_reset_stats(PG_FUNCTION_ARGS pg_attribute_unused())
 	PG_RETURN_VOID();
 }
 
+/* Every database tells of it, since nobody may be able to connect to that one and ask. */
+static const char *
+unreachable_problem(void)
+{
+	Oid oid = databases_find_unreachable(GetCurrentTimestamp() - UNREACHABLE_US);
+	const char *name = OidIsValid(oid) ? get_database_name(oid) : NULL;
+
+	return name != NULL
+			   ? psprintf(
+					 "the worker cannot connect to database \"%s\", which may be locked by an open transaction",
+					 name)
+			   : NULL;
+}
+
 /* A standby has no worker, and needs none. */
 static const char *
 worker_problem(const Report *report)
@@ -81,7 +99,7 @@ worker_problem(const Report *report)
 		return "no background worker slot is free";
 	if (database_mine() == NULL)
 		return "the server has more databases than stock.max_databases";
-	return report->problem[0] != '\0' ? report->problem : NULL;
+	return report->problem[0] != '\0' ? report->problem : unreachable_problem();
 }
 
 Datum

@@ -152,11 +152,7 @@ STOCK_FUNCTION(return_lines, 5, ACCESS_WRITE)
 STOCK_FUNCTION(expire_orders, 1, ACCESS_WRITE)
 {
 	int64 most = arg_limit_or(ARG(0, "max_orders"), DEFAULT_EXPIRIES);
-	Sweep sweep = sweep_begin();
 
-	while (sweep.expired < most && sweep_step(&sweep, most - sweep.expired))
-		;
-	sweep_warn(&sweep);
-	reply->result = Int64GetDatum(sweep.expired);
+	reply->result = Int64GetDatum(expiry_sweep(most));
 	reply_count(reply, ACCEPTED);
 }

@@ -7,6 +7,7 @@
 #include "domain/order.h"
 #include "domain/reference.h"
 #include "shared/stats.h"
+#include "storage/row.h"
 #include "utils/timestamp.h"
 
 static void
@@ -56,14 +57,39 @@ order_expire_if_overdue(OrderRow *order)
 	return true;
 }
 
-/* Cancels a locked, overdue order, unless that would mean waiting. */
+/* What keeps an order from being cancelled without a wait.  Writes nothing. */
+Obstacle
+order_obstacle(const OrderRow *order)
+{
+	Needs needs;
+
+	if (row_is_busy(&order->row))
+		return (Obstacle){OBSTACLE_ROW, order->row.locker};
+	needs = order_needs_to_give_back(order, order_quantities(order));
+	return needs_obstacle(&needs);
+}
+
+/* Holds what cancelling the order needs, apart from its row.  Returns false if it gave up. */
+bool
+order_queue_to_expire(const OrderRow *order, TimestampTz deadline)
+{
+	Needs needs = order_needs_to_give_back(order, order_quantities(order));
+
+	return needs_hold_until(&needs, deadline);
+}
+
+/*
+ * Cancels an overdue order, unless that would mean waiting.  It looks before it locks, and
+ * locks the order last, so that it writes nothing for each order of an item that is held.
+ */
 bool
 order_try_expire(OrderRow *order)
 {
 	int64 *units = order_quantities(order);
 	Needs needs = order_needs_to_give_back(order, units);
 
-	if (!needs_try_hold(&needs))
+	if (row_is_busy(&order->row) || needs_obstacle(&needs).kind != OBSTACLE_NONE ||
+		!needs_try_hold(&needs) || !row_try_lock(&order->row))
 		return false;
 	cancel_held(order, units, expiry_reason(order));
 	return true;

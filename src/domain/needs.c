@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "domain/item.h"
 #include "domain/needs.h"
 #include "domain/values.h"
@@ -230,36 +231,31 @@ needs_try_hold(const Needs *needs)
 	return hold_until(needs, NO_TIME);
 }
 
-/* The id of a counter of which no bucket is to be had now, or zero.  Writes nothing. */
-int64
-needs_blocked_counter(const Needs *needs)
+/*
+ * What would keep needs_try_hold() from succeeding.  Of several counters it tells of the one
+ * that has been held longest, as that is the least worth waiting for.  Writes nothing.
+ */
+Obstacle
+needs_obstacle(const Needs *needs)
 {
+	Obstacle worst = {OBSTACLE_NONE, InvalidTransactionId};
 	ListCell *cell;
 
 	foreach (cell, needs->list)
 	{
 		const Need *need = lfirst(cell);
+		TransactionId holder;
 
-		if (need->tally == NULL && !counter_is_free(counter_of(need)))
-			return need->id;
+		if (need->tally != NULL)
+		{
+			if (!tally_is_free(need->tally))
+				return (Obstacle){OBSTACLE_ROW, need->tally->stored.row.locker};
+		}
+		else if (!counter_is_free(counter_of(need), &holder) &&
+				 (!TransactionIdIsValid(worst.holder) ||
+				  (TransactionIdIsValid(holder) && TransactionIdPrecedes(holder, worst.holder))))
+			worst =
+				(Obstacle){TransactionIdIsValid(holder) ? OBSTACLE_BUCKETS : OBSTACLE_GATE, holder};
 	}
-	return 0;
-}
-
-/* Whether needs_try_hold() is likely to succeed.  Writes nothing. */
-bool
-needs_are_free(const Needs *needs)
-{
-	ListCell *cell;
-
-	if (needs_blocked_counter(needs) != 0)
-		return false;
-	foreach (cell, needs->list)
-	{
-		const Need *need = lfirst(cell);
-
-		if (need->tally != NULL && !tally_is_free(need->tally))
-			return false;
-	}
-	return true;
+	return worst;
 }

@@ -12,6 +12,20 @@ typedef struct Needs
 	List *list;
 } Needs;
 
+typedef enum ObstacleKind
+{
+	OBSTACLE_NONE,
+	OBSTACLE_GATE,	  /* a counter's gate is closed */
+	OBSTACLE_BUCKETS, /* all of a counter's buckets are held */
+	OBSTACLE_ROW	  /* a row is locked for which needs_hold_until() does not wait */
+} ObstacleKind;
+
+typedef struct Obstacle
+{
+	ObstacleKind kind;
+	TransactionId holder; /* of the row, or the youngest of the buckets' */
+} Obstacle;
+
 /* units is what may be taken; with zero, any bucket will do. */
 extern void need_tally(Needs *needs, Tally *tally, int64 units);
 extern void need_quota(Needs *needs, int64 sale_id, int64 units);
@@ -25,7 +39,6 @@ extern void needs_hold(Needs *needs);
 /* These are for needs that take no units. */
 extern bool needs_hold_until(Needs *needs, TimestampTz deadline);
 extern bool needs_try_hold(const Needs *needs);
-extern bool needs_are_free(const Needs *needs);
-extern int64 needs_blocked_counter(const Needs *needs);
+extern Obstacle needs_obstacle(const Needs *needs);
 
 #endif

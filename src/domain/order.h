@@ -69,6 +69,8 @@ extern void order_give_back(OrderRow *order, const int64 *units, const Cause *ca
 extern void order_cancel_now(OrderRow *order, const char *reason);
 extern bool order_is_overdue(const OrderRow *order);
 extern bool order_expire_if_overdue(OrderRow *order);
+extern Obstacle order_obstacle(const OrderRow *order);
+extern bool order_queue_to_expire(const OrderRow *order, TimestampTz deadline);
 extern bool order_try_expire(OrderRow *order);
 extern Verdict order_cancel(OrderRow *order, const OrderRequest *request);
 

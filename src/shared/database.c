@@ -3,11 +3,12 @@
  *		A fixed number of shared slots, one for each database.
  *
  * Anyone may claim a database's slot, and the launcher frees those of dropped
- * databases.  One lock covers the list of owners and the reports; the rest is
+ * databases.  One lock covers the list of owners, the reports and the backlogs; the rest is
  * atomic, so the order path never takes it after a backend's first call.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "shared/database.h"
 #include "shared/settings.h"
@@ -38,6 +39,9 @@ typedef struct Registry
 static Registry *registry = NULL;
 static Database *slots = NULL; /* each is set up when claimed */
 static LWLock *lock = NULL;
+
+/* The earliest deadline that the current transaction has noted */
+static TimestampTz noted_here = DT_NOEND;
 
 static Size
 registry_size(void)
@@ -93,10 +97,12 @@ database_get(Oid oid)
 	if (database == NULL && (database = find_slot(InvalidOid)) != NULL)
 	{
 		registry->owners[database - slots] = (Owner){oid, ++registry->generation};
+		memset(database, 0, sizeof(Database));
 		pg_atomic_init_u64(&database->next_deadline, DT_NOEND);
+		pg_atomic_init_u64(&database->earliest_noted, DT_NOEND);
 		pg_atomic_init_u64(&database->announced_at, 0);
-		database->launched_at = 0;
-		database->report = (Report){0};
+		pg_atomic_init_u64(&database->connected_at, 0);
+		pg_atomic_init_u64(&database->unreachable_since, 0);
 		stats_init(&database->stats);
 	}
 	LWLockRelease(lock);
@@ -141,26 +147,82 @@ databases_keep_only(const List *oids, uint64 generation)
 	LWLockRelease(lock);
 }
 
-void
-database_lower_deadline(Database *database, TimestampTz deadline)
+/* A database that has the extension, and that no worker has got into since then; or InvalidOid */
+Oid
+databases_find_unreachable(TimestampTz since)
 {
-	uint64 known = pg_atomic_read_u64(&database->next_deadline);
+	Oid oid = InvalidOid;
 
-	while (deadline < (TimestampTz) known &&
-		   !pg_atomic_compare_exchange_u64(&database->next_deadline, &known, deadline))
+	LWLockAcquire(lock, LW_SHARED);
+	for (int i = 0; i < stock_settings.max_databases && !OidIsValid(oid); i++)
+	{
+		Oid owner = registry->owners[i].oid;
+
+		if (OidIsValid(owner) && (slots[i].report.installed || owner == MyDatabaseId))
+		{
+			TimestampTz first = (TimestampTz) pg_atomic_read_u64(&slots[i].unreachable_since);
+
+			oid = first != 0 && first <= since ? owner : InvalidOid;
+		}
+	}
+	LWLockRelease(lock);
+	return oid;
+}
+
+static void
+lower(pg_atomic_uint64 *time, TimestampTz to)
+{
+	uint64 known = pg_atomic_read_u64(time);
+
+	while (to < (TimestampTz) known && !pg_atomic_compare_exchange_u64(time, &known, to))
 		;
 }
 
+/* Asks for a visit by this time. */
+void
+database_lower_deadline(Database *database, TimestampTz deadline)
+{
+	lower(&database->next_deadline, deadline);
+}
+
+static void
+publish_noted(XactEvent event, void *arg pg_attribute_unused())
+{
+	if (noted_here == DT_NOEND ||
+		(event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE))
+		return;
+	lower(&database_mine()->earliest_noted, noted_here);
+	database_lower_deadline(database_mine(), noted_here);
+	noted_here = DT_NOEND;
+}
+
 /*
- * Asks for a visit by this time.  Call it after writing the order: the deadline is
- * cleared before a worker starts, and the worker sees uncommitted orders, so either
- * it finds the order or this comes after the clearing.
+ * Asks for a visit by this time, at which the orders from this deadline on are read.
+ *
+ * The request is made when the transaction has ended, so that its orders are visible.
+ * The launcher and the worker clear what has been noted before the worker looks, so
+ * either it finds the orders or the request is still there afterwards.
  */
 void
 database_note_deadline(TimestampTz deadline)
 {
-	if (database_mine() != NULL)
-		database_lower_deadline(database_mine(), deadline);
+	static bool listening = false;
+
+	if (database_mine() == NULL)
+		return;
+	if (unlikely(!listening))
+	{
+		RegisterXactCallback(publish_noted, NULL);
+		listening = true;
+	}
+	noted_here = Min(noted_here, deadline);
+}
+
+/* Returns the earliest deadline that backends have noted, and clears it. */
+TimestampTz
+database_take_noted(Database *database)
+{
+	return (TimestampTz) pg_atomic_exchange_u64(&database->earliest_noted, DT_NOEND);
 }
 
 /* Returns the deadline, and clears it. */
@@ -193,11 +255,23 @@ database_report(const Database *database)
 	return report;
 }
 
+Backlog
+database_backlog(const Database *database)
+{
+	Backlog backlog;
+
+	LWLockAcquire(lock, LW_SHARED);
+	backlog = database->backlog;
+	LWLockRelease(lock);
+	return backlog;
+}
+
 void
-database_set_report(Database *database, const Report *report)
+database_set_report(Database *database, const Report *report, const Backlog *backlog)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	database->report = *report;
+	database->backlog = *backlog;
 	LWLockRelease(lock);
 }
 

@@ -44,6 +44,7 @@ struct Counter
 	bool contended; /* holding more would have been a deadlock */
 	bool asked_if_free;
 	bool was_free;
+	TransactionId youngest_holder; /* if no bucket was free */
 
 	bool is_new; /* made by this call */
 	bool changed;

@@ -77,7 +77,7 @@ extern bool counter_hold_for_swap(Counter *counter, int64 version, int64 units,
 								  TimestampTz deadline);
 extern bool counter_hold_damaged(Counter *counter);
 extern void counter_await(Counter *counter, int64 least, int64 want, bool whole);
-extern bool counter_is_free(Counter *counter);
+extern bool counter_is_free(Counter *counter, TransactionId *holder);
 extern bool counter_is_held_whole(const Counter *counter);
 extern bool counter_is_contended(const Counter *counter, int64 units);
 

@@ -364,9 +364,12 @@ counter_await(Counter *counter, int64 least, int64 want, bool whole)
 									.deadline = NO_DEADLINE});
 }
 
-/* Whether a bucket was to be had without a wait when this call first asked.  Writes nothing. */
+/*
+ * Whether a bucket was to be had without a wait when this call first asked.  If all were held,
+ * *holder is the youngest transaction that had one, and otherwise invalid.  Writes nothing.
+ */
 bool
-counter_is_free(Counter *counter)
+counter_is_free(Counter *counter, TransactionId *holder)
 {
 	if (counter->held == NIL && !counter->asked_if_free)
 	{
@@ -376,8 +379,14 @@ counter_is_free(Counter *counter)
 		search_look(&search);
 		counter->was_free = search.nfree > 0 && gate_pass(&search.gate, false, NO_WAIT);
 		counter->asked_if_free = true;
+		for (int i = 0; search.nfree == 0 && i < search.nbusy; i++)
+		{
+			if (TransactionIdFollows(search.busy[i]->row.locker, counter->youngest_holder))
+				counter->youngest_holder = search.busy[i]->row.locker;
+		}
 		search_end(&search);
 	}
+	*holder = counter->youngest_holder;
 	return counter->held != NIL || counter->was_free;
 }
 

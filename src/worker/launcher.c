@@ -6,6 +6,10 @@
  * databases can be dropped, renamed and copied.  A database gets a visit at the
  * earliest deadline that its backends have noted.  It also gets one every so often
  * regardless, because orders can arrive by a restore or a copy as well.
+ *
+ * A worker that cannot connect would keep a slot, perhaps the only one, from the
+ * other databases.  So none is sent to a database that is locked, and one that hangs
+ * for another reason is stopped when its slot is needed.
  */
 #include "postgres.h"
 
@@ -19,6 +23,7 @@
 #include "postmaster/interrupt.h"
 #include "shared/database.h"
 #include "storage/latch.h"
+#include "storage/lock.h"
 #include "storage/lwlock.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
@@ -42,13 +47,22 @@
 /* For this long after CREATE EXTENSION began, a database is taken to have it. */
 #define ANNOUNCEMENT_US USECS_PER_MINUTE
 
+/* The time to connect is doubled after each hang, in case the machine is merely slow. */
+#define CONNECT_US USECS_PER_SEC
+#define MAX_DOUBLINGS 4
+
+/* After a hang, the database waits this many times as long as it has kept the slot. */
+#define SHUN_FACTOR 4
+
 /* datconnlimit of a database whose DROP was interrupted */
 #define HALF_DROPPED (-2)
 
 typedef struct Worker
 {
-	Oid database; /* InvalidOid if this entry is free */
 	BackgroundWorkerHandle *handle;
+	Oid database; /* InvalidOid if this entry is free */
+	bool hangs;	  /* it is taking too long to connect */
+	bool stopped;
 } Worker;
 
 typedef struct Candidate
@@ -124,6 +138,54 @@ find_worker(Oid database)
 	return NULL;
 }
 
+static void
+note_unreachable(Database *database, TimestampTz since)
+{
+	uint64 reachable = 0;
+
+	(void) pg_atomic_compare_exchange_u64(&database->unreachable_since, &reachable, since);
+}
+
+static int64
+time_to_connect_us(const Database *database)
+{
+	return CONNECT_US << Min(database->hangs, MAX_DOUBLINGS);
+}
+
+/* Notes whether a worker has connected, has ended without doing so, or is hanging. */
+static void
+watch(Worker *worker, bool ended)
+{
+	Database *database = database_get(worker->database);
+	bool connected =
+		(TimestampTz) pg_atomic_read_u64(&database->connected_at) >= database->launched_at;
+
+	worker->hangs = !connected && !worker->stopped &&
+					GetCurrentTimestamp() > database->launched_at + time_to_connect_us(database);
+	if (connected)
+		database->hangs = 0;
+	else if (ended || worker->hangs)
+		note_unreachable(database, database->launched_at);
+}
+
+static void
+stop_hanging_workers(void)
+{
+	for (Worker *worker = workers; worker < workers + MAX_WORKERS; worker++)
+	{
+		Database *database;
+
+		if (!worker->hangs)
+			continue;
+		TerminateBackgroundWorker(worker->handle);
+		worker->stopped = true;
+		database = database_get(worker->database);
+		database->shunned_until =
+			GetCurrentTimestamp() + SHUN_FACTOR * time_to_connect_us(database);
+		database->hangs++;
+	}
+}
+
 /* Returns how many are still running. */
 static int
 reap_workers(void)
@@ -133,16 +195,36 @@ reap_workers(void)
 	for (Worker *worker = workers; worker < workers + MAX_WORKERS; worker++)
 	{
 		pid_t pid;
+		bool ended;
 
-		if (OidIsValid(worker->database) &&
-			GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STOPPED)
+		if (!OidIsValid(worker->database))
+			continue;
+		ended = GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STOPPED;
+		watch(worker, ended);
+		if (ended)
 		{
 			pfree(worker->handle);
-			worker->database = InvalidOid;
+			*worker = (Worker){0};
 		}
-		running += OidIsValid(worker->database) ? 1 : 0;
+		running += ended ? 0 : 1;
 	}
 	return running;
+}
+
+/* Whether a new connection would wait for the lock that it takes on its database */
+static bool
+is_locked(Oid database)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	LOCKTAG tag;
+	bool locked;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
+	StartTransactionCommand();
+	locked = LockAcquire(&tag, RowExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL;
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(memory);
+	return locked;
 }
 
 /* The deadline is cleared here, so that a worker that dies young is not replaced at once. */
@@ -232,13 +314,20 @@ tick(void)
 	{
 		const Candidate *candidate = lfirst(cell);
 
-		if (refused || running == MAX_WORKERS || candidate->due > now)
+		if (refused || candidate->due > now)
 			break;
-		if (find_worker(candidate->oid) != NULL)
+		if (find_worker(candidate->oid) != NULL || candidate->database->shunned_until > now)
 			continue;
-		refused = !launch(candidate);
+		if (is_locked(candidate->oid))
+		{
+			note_unreachable(candidate->database, now);
+			continue;
+		}
+		refused = running == MAX_WORKERS || !launch(candidate);
 		running += refused ? 0 : 1;
 	}
+	if (refused)
+		stop_hanging_workers();
 	launcher_set_state(refused && running == 0 ? LAUNCHER_STARVED : LAUNCHER_RUNNING);
 }
 
@@ -259,9 +348,9 @@ stock_launcher_main(Datum arg pg_attribute_unused())
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	launcher_set_state(LAUNCHER_RUNNING);
+	worker_override_settings();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	before_shmem_exit(on_launcher_exit, (Datum) 0);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 
 	for (;;)
 	{

@@ -41,6 +41,17 @@ SELECT level_is('BULK', 1000, reserved => 1);
 ALTER TABLE stock.order_record DROP CONSTRAINT stubborn;
 SELECT is(stock.expire_orders(), 1::bigint, 'and so does that one, once it can');
 
+-- Nor does an order of a damaged item.
+CALL given($$create_item('BROKEN', 1)$$, $$place_order('broken', 'BROKEN', ttl => '1 ms')$$,
+           $$place_order('sound', 'BULK', ttl => '1 ms')$$);
+UPDATE stock.bucket SET depth = 99 WHERE counter_id = (SELECT id FROM stock.item WHERE sku = 'BROKEN');
+CALL wait_past(clock_timestamp() + '1 ms');
+SET client_min_messages = error;
+SELECT is(stock.expire_orders(), 1::bigint, 'the order behind it expires');
+SET client_min_messages = warning;
+CALL given($$repair('BROKEN')$$);
+SELECT is(stock.expire_orders(), 1::bigint, 'and so does that one, after a repair');
+
 -- A deadline that passes during a transaction counts.
 BEGIN;
 CALL given($$place_order('x1', 'A', ttl => '1 ms')$$, $$place_order('x2', 'A', ttl => '1 ms')$$);

@@ -111,6 +111,40 @@ subtest 'an order whose cancel fails does not stall the rest' => sub {
 	ok(wait_for_level('bad', '100|0|0'), 'the two follow once the cause is gone');
 };
 
+subtest 'deferred constraints and triggers' => sub {
+	place_while_paused('deferred');
+	$dbh->do(
+		q{CREATE TABLE seen (order_key text);
+		  CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS $$
+		  BEGIN
+		      IF NEW.order_key = 'deferred-7' THEN RAISE 'not this one'; END IF;
+		      INSERT INTO public.seen VALUES (NEW.order_key);
+		      RETURN NULL;
+		  END $$;
+		  CREATE CONSTRAINT TRIGGER see AFTER UPDATE ON stock.order_record INITIALLY DEFERRED
+		      FOR EACH ROW EXECUTE FUNCTION see();
+		  ALTER TABLE stock.movement ADD CONSTRAINT known FOREIGN KEY (item_id) REFERENCES stock.item INITIALLY DEFERRED});
+	set_expiry($dbh, 'on');
+	wait_for_level('deferred', '99|1|0');
+	is(value($dbh, 'SELECT count(*) FROM seen'), 99,        'they fire for each cancel');
+	is(status_of($dbh, 'deferred-7'),            'pending', 'and one that fails holds up only its own order');
+	$dbh->do('DROP FUNCTION see CASCADE; ALTER TABLE stock.movement DROP CONSTRAINT known');
+	ok(wait_for_level('deferred', '100|0|0'), 'which follows once the cause is gone');
+};
+
+subtest 'a trigger that hangs' => sub {
+	$dbh->do(
+		q{CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3600); RETURN NULL; END';
+		  CREATE TRIGGER hang AFTER UPDATE ON stock.order_record
+		      FOR EACH ROW WHEN (NEW.order_key = 'hung') EXECUTE FUNCTION hang()});
+	answer($dbh, q{place_order('hung', 'tee', ttl => '1 ms')});
+	wait_until('the failure', sub { !health_row($dbh, 'expiry_failures')->{ok} });
+	like(health_row($dbh, 'expiry_failures')->{detail}, qr/'hung'.*timeout/, 'is a failure of its order');
+	worker_expires($dbh, 'and the worker goes on');
+	$dbh->do('DROP FUNCTION hang CASCADE');
+	is(value($dbh, 'SELECT count(*) FROM stock.cancel_order(?) WHERE ok', 'hung'), 1, 'the order is not left locked');
+};
+
 subtest 'stock.expiry' => sub {
 	$dbh->do('ALTER DATABASE postgres RESET stock.expiry');
 	my $other = create_database($node, 'other');

@@ -67,5 +67,37 @@ is(answer($first,  q{decrement('idle')}),      'insufficient', 'and another one 
 is(answer($first,  q{cancel_order('idle-2')}), 'ok',           'an order from before the merge can be cancelled');
 is(level($dbh, 'idle'), '7|0|5', 'and gives its units back');
 
+subtest 'with expiry off, among damaged items and one whose merge fails' => sub {
+	set_expiry($dbh, 'off');
+	my @skus = map { "split-$_" } 1 .. 20;
+	my $ids  = q{SELECT id FROM stock.item WHERE sku ~ ?};
+	answer($dbh, 'create_item(?, 1000)', $_) for @skus;
+	answer($dbh, q{set_sale('all', ?)}, \@skus);
+	$dbh->do("UPDATE stock.bucket SET depth = 99 WHERE counter_id IN ($ids)", undef, '^split-.?[37]$');
+	my $stubborn = value($dbh, $ids, '^split-10$');
+	$dbh->do("ALTER TABLE stock.bucket ADD CONSTRAINT stubborn CHECK (counter_id <> $stubborn OR depth > 0)");
+	$dbh->do(q{UPDATE stock.bucket SET changed_at = now() - interval '2 min'});
+
+	my $split = sub { join ' ', grep { buckets($_) > 1 } @skus };
+	ok(wait_until('the merges', sub { $split->() eq 'split-3 split-7 split-10 split-13 split-17' }),
+		'the sound ones are merged');
+	$dbh->do('ALTER TABLE stock.bucket DROP CONSTRAINT stubborn');
+	ok(wait_until('the last merge', sub { buckets('split-10') == 1 }), 'and that one once it can be');
+	answer($dbh, 'repair(?)', "split-$_") for 3, 7, 13, 17;
+};
+
+subtest 'not while a restore is under way' => sub {
+	answer($dbh, q{create_item('restored', 1000)});
+	answer($dbh, q{set_sale('restored', '{restored}')});
+	my $restore = connect_to($node);
+	$restore->do(q{SET application_name = 'pg_restore'});
+	wait_for_worker_visit($dbh);
+	$dbh->do(q{UPDATE stock.bucket SET changed_at = now() - interval '2 min'});
+	wait_for_worker_visit($dbh);
+	cmp_ok(buckets('restored'), '>', 1, 'an idle item stays split');
+	$restore->disconnect;
+	ok(wait_until('the merge', sub { buckets('restored') == 1 }), 'until the restore is over');
+};
+
 audit_is_empty($node);
 done_testing;

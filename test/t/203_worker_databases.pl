@@ -64,7 +64,18 @@ subtest 'a database with settings of its own' => sub {
 	$dbh->do("ALTER DATABASE strict SET $_")
 	  for q{default_transaction_isolation = 'serializable'},
 	  'statement_timeout = 1', 'idle_in_transaction_session_timeout = 1', q{search_path = ''};
+	$dbh->do('ALTER DATABASE strict SET transaction_timeout = 1') if $dbh->{pg_server_version} >= 170_000;
 	worker_expires($dbh, 'is served all the same');
+
+	$dbh->do("ALTER ROLE CURRENT_USER IN DATABASE strict SET $_")
+	  for 'exit_on_error = on', 'session_replication_role = replica';
+	$dbh->do(
+		q{CREATE FUNCTION object() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'objection'; END$$;
+		  CREATE TRIGGER object BEFORE UPDATE ON stock.order_record FOR EACH ROW EXECUTE FUNCTION object()});
+	answer($dbh, $_) for q{create_item('mug', 1)}, q{place_order('objected', 'mug', ttl => '1 ms')};
+	ok(wait_for_query($dbh, q{SELECT failure = 'objection' FROM stock.worker_state()}),
+		"the role's settings neither turn off triggers nor make errors fatal");
+	$dbh->do('DROP FUNCTION object CASCADE');
 
 	$dbh->do('ALTER DATABASE strict SET default_transaction_read_only = on');
 	answer($dbh, $_) for q{create_item('tee', 1)}, q{place_order('frozen', 'tee', ttl => '1 ms')};
@@ -86,6 +97,31 @@ subtest 'a database that is closed or locked' => sub {
 
 	$admin->do('ALTER DATABASE closed ALLOW_CONNECTIONS true');
 	ok(wait_for_status($closed, 'due', 'cancelled: expired'), 'is served when it opens again');
+};
+
+subtest 'the only worker cannot connect to a database' => sub {
+	my $single = start_node('single', conf => "max_worker_processes = 2\nmax_logical_replication_workers = 0");
+	my ($main, $renamer) = map { connect_to($single) } 1 .. 2;
+	my $complains = sub { (health_row($main, 'worker')->{detail} // '') =~ /cannot connect to database "other"/ };
+	my $recovers  = sub { wait_until('health to recover', sub { health_row($main, 'worker')->{ok} }) };
+	my $other     = create_database($single, 'other');
+	worker_expires($other, 'it is served at first');
+	wait_for_worker_visit($other);
+	$other->disconnect;
+
+	$renamer->do('BEGIN; ALTER DATABASE other RENAME TO renamed');
+	ok(wait_until('the complaint', $complains), 'health says so while it is being renamed');
+	worker_expires($main, 'the others are served');
+	$renamer->do('ROLLBACK');
+	ok($recovers->(), 'health recovers');
+
+	$other = connect_to($single, dbname => 'other');
+	$other->do('BEGIN; LOCK pg_catalog.pg_class');
+	ok(wait_until('the complaint', $complains), 'health says so while its catalog is locked');
+	worker_expires($main, 'the others are served');
+	$other->do('ROLLBACK');
+	worker_expires($other, 'and so is that one afterwards');
+	ok($recovers->(), 'health recovers');
 };
 
 subtest 'more databases than worker slots' => sub {
