@@ -65,7 +65,7 @@ my @waits = (
 	[ 'the last unit',      q{stock.decrement('last')},                q{place_order('v', 'last')} ],
 	[ 'a line of a cart',   q{stock.decrement('last')},                qq{place_cart('v', '$cart')} ],
 	[ 'scattered units',    q{stock.decrement('split')},               q{decrement('split', 64, 'v')} ],
-	[ 'the whole item',     q{stock.decrement('split')},               q{increment('split', 1, 'v')} ],
+	[ 'the whole item',     q{stock.decrement('split')},               q{set_available('split', 1, 'v')} ],
 	[ 'a swap',             q{stock.lock_item('free')},                q{decrement_cas('free', 1, 'v', 5, '1 h')} ],
 	[ 'an order key',       q{stock.place_order('v', 'last')},         q{place_order('v', 'free')} ],
 	[ 'an idempotency key', q{stock.decrement('last', 1, 'v')},        q{decrement('free', 1, 'v')} ],
@@ -128,10 +128,12 @@ subtest 'a large batch that waits for nothing' => sub {
 	is(level($dbh, 'bulk'), '0|10000|0', 'and holds each unit once');
 };
 
+# On a connection of its own, because a timeout that comes as a statement ends hits the next one.
 sub time_out_batch
 {
 	my ($ms) = @_;
-	return sqlstate_of($dbh, "SET LOCAL statement_timeout = $ms; SELECT count(*) FROM bulk, stock.place_batch(orders)");
+	return sqlstate_of(connect_to($node),
+		"SET LOCAL statement_timeout = $ms; SELECT count(*) FROM bulk, stock.place_batch(orders)");
 }
 
 # Interrupts shoppers, and the worker, until 40 calls have failed with the given state.

@@ -1,0 +1,142 @@
+# A later call that needs a sale's quota while its transaction holds an item.  It polls
+# rather than waits, which an isolation spec cannot follow.
+
+use strict;
+use warnings;
+
+use StockFaults;
+use StockTest;
+use Test::More;
+
+my $node = start_node('quota_cycles');
+my $dbh  = connect_to($node);
+my ($ann, $bob) = map { connect_to($node, AutoCommit => 0) } 1, 2;
+
+# Items NAME-A and NAME-B in the sale NAME, which has the order NAME-old of 2 NAME-B.
+# All three have a single bucket, as they do when they have been idle.
+sub quiet_sale
+{
+	my ($name, $quota) = @_;
+	answer($dbh, 'create_item(?, 100)', "$name-$_") for qw(A B);
+	answer($dbh, 'set_sale(?, ?, ?, exclusive => false)', $name, [ "$name-A", "$name-B" ], $quota);
+	answer($dbh, 'place_order(?, ?, 2, sale_key => ?)', "$name-old", "$name-B", $name);
+	$dbh->do(q{UPDATE stock.bucket SET changed_at = now() - interval '1 hour'});
+	wait_for_query($dbh, 'SELECT count(*) = 0 FROM stock.bucket WHERE slot = 1');
+	return;
+}
+
+sub wait_until_polling
+{
+	my ($waiter) = @_;
+	return wait_for_query($dbh, q{SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = ?},
+		$waiter->{pg_pid});
+}
+
+# Starts a call whose outcome and detail answer_of_sent returns.
+sub send_call
+{
+	my ($db, $call) = @_;
+	return send_query($db,
+		"SELECT set_config('test.answer', concat_ws(' ', outcome, detail->'contended'), true) FROM stock.$call");
+}
+
+sub answer_of_sent
+{
+	my ($db) = @_;
+	my $state = sqlstate_of_sent($db);
+	return $state eq '00000' ? value($db, q{SELECT current_setting('test.answer')}) : $state;
+}
+
+sub sold { return value($dbh, 'SELECT sold FROM stock.sales WHERE sale_key = ?', @_) }    ## no critic (RequireArgUnpacking)
+
+# Ann holds the quota and waits for B, which Bob holds.
+sub ann_waits_for_bob
+{
+	my ($name) = @_;
+	answer($bob, 'decrement(?)', "$name-B");
+	answer($ann, 'place_order(?, ?, sale_key => ?)', "$name-ann", "$name-A", $name);
+	send_call($ann, "decrement('$name-B')");
+	wait_until_blocked($dbh, $ann, $bob);
+	return;
+}
+
+subtest 'without a cycle, it waits for the quota' => sub {
+	quiet_sale('wait', 10);
+	answer($ann, q{place_order('wait-ann', 'wait-A', sale_key => 'wait')});
+	answer($bob, q{decrement('wait-B')});
+	$bob->do(q{SAVEPOINT s; SET LOCAL lock_timeout = '50ms'});
+	is(sqlstate_of($bob, q{SELECT stock.place_order('wait-bob', 'wait-B', sale_key => 'wait')}),
+		'55P03', 'up to lock_timeout');
+	$bob->do('ROLLBACK TO s');
+	send_call($bob, q{place_order('wait-bob', 'wait-B', sale_key => 'wait')});
+	wait_until_polling($bob);
+	$ann->commit;
+	is(answer_of_sent($bob), 'ok', 'and gets it');
+	$bob->commit;
+};
+
+subtest 'an order that would close the cycle is contended' => sub {
+	quiet_sale('second', 10);
+	ann_waits_for_bob('second');
+	send_call($bob, q{place_order('second-bob', 'second-B', sale_key => 'second')});
+	is(answer_of_sent($bob), 'insufficient true', 'Bob gives way');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+};
+
+subtest 'so is one whose wait another call turns into a cycle' => sub {
+	quiet_sale('first', 10);
+	answer($bob, q{decrement('first-B')});
+	answer($ann, q{place_order('first-ann', 'first-A', sale_key => 'first')});
+	send_call($bob, q{place_order('first-bob', 'first-B', sale_key => 'first')});
+	wait_until_polling($bob);
+	send_call($ann, q{confirm_payment('first-old', 'pay')});
+	is(answer_of_sent($bob), 'insufficient true', 'Bob gives way');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann, who could not, goes on');
+	$ann->commit;
+};
+
+subtest 'a cancel gives its units back without waiting' => sub {
+	quiet_sale('spare', 3);
+	ann_waits_for_bob('spare');
+	is(answer($bob, q{cancel_order('spare-old')}), 'ok', 'Bob cancels');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+	is(sold('spare'), 1, 'the quota counts both');
+	audit_is_empty($node);
+	is(answer($dbh, q{place_order(?, 'spare-A', ?, sale_key => 'spare')}, "spare-$_->[0]", $_->[0]),
+		$_->[1], "an order of $_->[0] is $_->[1]")
+	  for [ 3, 'sale_sold_out' ], [ 2, 'ok' ], [ 1, 'sale_sold_out' ];
+};
+
+subtest 'a quota that is lowered meanwhile meets those units' => sub {
+	quiet_sale('lower', 10);
+	answer($ann, q{place_order('lower-ann', 'lower-A', 5, sale_key => 'lower')});
+	answer($bob, q{decrement('lower-B')});
+	answer($bob, q{cancel_order('lower-old')});
+	$ann->commit;
+	send_call($ann, q{set_sale('lower', quantity => 4)});
+	wait_until_blocked($dbh, $ann, $bob);
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'set_sale waits for the cancel');
+	$ann->commit;
+	is(answer($dbh, q{place_order('lower-late', 'lower-A', sale_key => 'lower')}), 'sale_sold_out', 'nothing more sells');
+	is(sold('lower'), 5, 'and the count is right');
+};
+
+subtest 'buyers who wait for a locked item leave the quota to its holder' => sub {
+	quiet_sale('locked', 10);
+	answer($ann, q{lock_item('locked-A')});
+	send_call($bob, q{place_order('locked-bob', 'locked-A', sale_key => 'locked')});
+	wait_until_blocked($dbh, $bob, $ann);
+	is(answer($ann, q{place_order('locked-ann', 'locked-A', sale_key => 'locked')}), 'ok', 'Ann orders');
+	$ann->commit;
+	is(answer_of_sent($bob), 'ok', 'and then Bob');
+	$bob->commit;
+};
+
+audit_is_empty($node);
+done_testing;
