@@ -53,16 +53,17 @@ class Pgbench:
             raise Failure("pgbench failed:\n" + "\n".join(output.splitlines()[:8]))
         return int(passes[1])
 
-    def latencies_ms(self, start: float, end: float) -> list[float]:
-        """The latency of every pass that ended between two readings of time.time()."""
-        found = []
+    def passes(self) -> Iterator[tuple[float, float]]:
+        """When each pass ended, as by time.time(), and its latency in seconds."""
         for path in self._directory.glob("log.*"):
             with path.open() as log:
                 for line in log:
                     _, _, latency, _, seconds, microseconds = line.split()
-                    if start <= int(seconds) + int(microseconds) / 1e6 < end:
-                        found.append(int(latency) / 1000)
-        return found
+                    yield int(seconds) + int(microseconds) / 1e6, int(latency) / 1e6
+
+    def latencies_ms(self, start: float, end: float) -> list[float]:
+        """The latency of every pass that ended between two readings of time.time()."""
+        return [took * 1000 for ended, took in self.passes() if start <= ended < end]
 
 
 @contextmanager
@@ -92,6 +93,14 @@ def repeat(database: Database, workload: Workload, passes_each: int) -> int:
     """Has each client make so many passes, and returns how many there were in all."""
     with _started(database, workload, f"--transactions={passes_each}") as pgbench:
         return pgbench.finish()
+
+
+def time_ms(database: Database, workload: Workload, passes_each: int) -> float:
+    """From the start of the first pass to the end of the last, without connecting."""
+    with _started(database, workload, f"--transactions={passes_each}") as pgbench:
+        pgbench.finish()
+        passes = list(pgbench.passes())
+    return 1000 * (max(e for e, _ in passes) - min(e - took for e, took in passes))
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def bare_counter(lab: Lab) -> Shop:
     database = lab.database()
     database.run("CREATE TABLE item (sku text PRIMARY KEY, available bigint NOT NULL)")
     database.run("INSERT INTO item VALUES (%s, %s)", HOT, PLENTY)
-    return Shop(database, units_left="SELECT available FROM item")
+    return Shop(database, units_left="SELECT sum(available) FROM item")
 
 
 def bare_table(lab: Lab) -> Shop:
