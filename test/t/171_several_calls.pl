@@ -105,8 +105,8 @@ subtest 'A then B against a cart, where B was created first' => sub {
 	create_items($dbh, 100_000, qw(B A));
 	my @kinds = (
 		sub { [ 'place_cart', "@_", cart(B => 1, A => 1) ] },
-		sub { [ 'place_order', "a @_", 'A' ], [ 'place_order', "b @_", 'B' ] },
-		sub { [ 'lock_item', 'A' ], [ 'lock_item', 'B' ], [ 'place_cart', "@_", cart(B => 1, A => 1) ] });
+		sub { ([ 'place_order', "a @_", 'A' ], [ 'place_order', "b @_", 'B' ]) },
+		sub { ([ 'lock_item', 'A' ], [ 'lock_item', 'B' ], [ 'place_cart', "@_", cart(B => 1, A => 1) ]) });
 	my @answers = repeat $node, 24, 20, sub {
 		my ($db, @who) = @_;
 		return transact($db, $kinds[ $who[0] % @kinds ]->(@who));
