@@ -208,27 +208,44 @@ bind_table(TableId table, Relation rel, LOCKMODE lockmode)
 	return binding;
 }
 
-/* The binding of a table that the caller has open.  It stays usable until the transaction ends. */
+/*
+ * The binding of a table that the caller has open.  It stays usable until the transaction ends.
+ *
+ * The caller's lock keeps out every change but the concurrent ones to indexes, and those wait
+ * for this transaction before they rely on it.  So a binding that has all its indexes is good
+ * even if an invalidation arrived while it was made.  The next call will replace it.
+ */
 const Binding *
 binding_get(TableId table, Relation rel, LOCKMODE lockmode)
 {
-	while (bindings[table] == NULL || bindings[table]->relid != RelationGetRelid(rel) ||
-		   bindings[table]->changes != catalog_table_changes(table))
+	const int max_attempts = 10;
+	Binding *binding = bindings[table];
+
+	if (likely(binding != NULL && binding->relid == RelationGetRelid(rel) &&
+			   binding->changes == catalog_table_changes(table)))
+		return binding;
+
+	for (int attempt = 1;; attempt++)
 	{
-		Binding *binding = bind_table(table, rel, lockmode);
+		const char *missing;
 
-		/* REINDEX CONCURRENTLY may have swapped two names while they were being read. */
-		if (binding->changes != catalog_table_changes(table))
-			continue;
-		if (missing_index(binding, table) != NULL)
-			catalog_mismatch(
-				psprintf("Index \"%s\" is missing or altered.", missing_index(binding, table)));
+		binding = bind_table(table, rel, lockmode);
+		missing = missing_index(binding, table);
+		if (missing == NULL)
+			break;
 
-		/* An outer call, whose trigger made this one, may still be using the old binding. */
-		if (bindings[table] != NULL)
-			MemoryContextSetParent(bindings[table]->memory, TopTransactionContext);
-		MemoryContextSetParent(binding->memory, CacheMemoryContext);
-		bindings[table] = binding;
+		/*
+		 * REINDEX CONCURRENTLY may have swapped two names while they were being read.  Under
+		 * debug_discard_caches every attempt meets an invalidation, which is why they are counted.
+		 */
+		if (binding->changes == catalog_table_changes(table) || attempt == max_attempts)
+			catalog_mismatch(psprintf("Index \"%s\" is missing or altered.", missing));
 	}
-	return bindings[table];
+
+	/* An outer call, whose trigger made this one, may still be using the old binding. */
+	if (bindings[table] != NULL)
+		MemoryContextSetParent(bindings[table]->memory, TopTransactionContext);
+	MemoryContextSetParent(binding->memory, CacheMemoryContext);
+	bindings[table] = binding;
+	return binding;
 }

@@ -138,13 +138,19 @@ catalog_installed(void)
 	return OidIsValid(get_extension_oid("stock", true));
 }
 
-/* The extension's objects.  Raises an error unless they are of the library's version. */
+/*
+ * The extension's objects.  Raises an error unless they are of the library's version.
+ *
+ * They can be replaced at any moment until the caller locks a table, so it must ask
+ * again afterwards.  An invalidation that arrives during a load is left to that next
+ * call.  Loading until none arrives would never end under debug_discard_caches.
+ */
 const Catalog *
 catalog_get(void)
 {
 	static bool listening = false;
 
-	while (unlikely(changes_when_loaded != changes))
+	if (unlikely(changes_when_loaded != changes))
 	{
 		uint64 changes_before = changes;
 
