@@ -1,6 +1,6 @@
 # Targets for working on stock.  None installs anything into the system's PostgreSQL.
 
-.PHONY: psql test-setup test test-versions sanitize coverage lint format
+.PHONY: psql test-setup test test-versions test-assert sanitize coverage lint format
 EXTRA_CLEAN += coverage tmp_check results regression.diffs regression.out .mypy_cache
 
 psql:
@@ -18,10 +18,13 @@ test-setup:
 test: test-setup
 	@scripts/run-tests $(TESTS)
 
-# VERSIONS names the major versions; the default is all that stock supports.
+# VERSIONS names major or exact versions; the default is all that stock supports.
 test-versions:
 	@scripts/setup base
 	@scripts/test-versions $(VERSIONS)
+
+test-assert: test-setup
+	@scripts/test-assert $(TESTS)
 
 sanitize: test-setup
 	@scripts/sanitize $(TESTS)
