@@ -11,7 +11,7 @@ test-setup:
 	@scripts/setup base test deb
 	@for lock in $(wildcard examples/*/package-lock.json); do \
 		dir=$$(dirname $$lock); \
-		[ $$dir/node_modules -nt $$lock ] || npm ci --silent --prefix $$dir || exit; \
+		[ $$dir/node_modules -nt $$lock ] || npm ci --loglevel=error --no-audit --no-fund --prefix $$dir || exit; \
 	done
 
 # TESTS names suites (regress, pgtap, isolation, tap) or files; the default is everything.
