@@ -10,6 +10,7 @@
  *   since the closer may be waiting for them to finish.  Closers take turns.
  * - A sealed gate stops everyone, so that its closer can lock several buckets and lose
  *   no race for one.
+ * - Expiry passes a closed gate too, and has precedence: the closer lets it go first.
  *
  * Nobody waits for a transaction while passing a gate or keeping it sealed.  A gate has
  * several lanes, each a heavyweight lock, so that buyers do not all meet at one
@@ -88,6 +89,34 @@ gate_seal(Gate *gate, TimestampTz deadline)
 		gate->sealed = true;
 	}
 	return gate->sealed;
+}
+
+static LOCKTAG
+precedence(const Gate *gate)
+{
+	return lock_tag(LOCK_KIND_PRECEDENCE, gate->counter_id);
+}
+
+/* For a caller that needs any one bucket, and will give up soon.  It waits only for gate_yield().
+ */
+void
+gate_claim_precedence(const Gate *gate)
+{
+	(void) wait_for_lock(precedence(gate), ExclusiveLock, NO_DEADLINE);
+}
+
+void
+gate_drop_precedence(const Gate *gate)
+{
+	release_lock(precedence(gate), ExclusiveLock);
+}
+
+/* For a closer that has found buckets free, which whoever has precedence is about to take */
+void
+gate_yield(const Gate *gate, TimestampTz deadline)
+{
+	if (gate->closed && !gate->sealed && wait_for_lock(precedence(gate), ShareLock, deadline))
+		release_lock(precedence(gate), ShareLock);
 }
 
 /* Gives up what must not be kept during a wait.  A closed gate stays closed. */

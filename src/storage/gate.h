@@ -19,6 +19,9 @@ typedef struct Gate
 extern bool gate_pass(Gate *gate, bool is_holder, TimestampTz deadline);
 extern bool gate_close(Gate *gate, TimestampTz deadline);
 extern bool gate_seal(Gate *gate, TimestampTz deadline);
+extern void gate_claim_precedence(const Gate *gate);
+extern void gate_drop_precedence(const Gate *gate);
+extern void gate_yield(const Gate *gate, TimestampTz deadline);
 extern void gate_step_back(Gate *gate);
 extern void gate_leave(Gate *gate);
 

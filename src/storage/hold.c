@@ -200,7 +200,11 @@ hold(Counter *counter, Goal goal)
 	bool reached;
 
 	search_begin(&search, counter, goal);
+	if (goal.jumps_queue)
+		gate_claim_precedence(&search.gate);
 	reached = search_pursue(&search);
+	if (goal.jumps_queue)
+		gate_drop_precedence(&search.gate);
 	if (reached && !search.goal.whole)
 		spread_after_hold(&search);
 	search_end(&search);
@@ -260,11 +264,15 @@ counter_hold_units(Counter *counter, int64 least, int64 want)
 		(void) hold(counter, (Goal){.want = want, .least = least, .deadline = NO_DEADLINE});
 }
 
-/* Holds any one bucket.  With a deadline that has passed, it waits for no transaction. */
+/*
+ * Holds any one bucket.  With a deadline that has passed, it waits for no transaction.  With
+ * another it goes ahead of the whole-item calls that are queueing, which could take any time.
+ */
 bool
 counter_hold_any_until(Counter *counter, TimestampTz deadline)
 {
-	return hold_usual(counter, 0) || hold(counter, (Goal){.deadline = deadline});
+	return hold_usual(counter, 0) ||
+		   hold(counter, (Goal){.jumps_queue = deadline != NO_WAIT, .deadline = deadline});
 }
 
 /* Holds a bucket to add so many units to; or all, if that takes the level anywhere near its limit.

@@ -54,7 +54,7 @@ must_poll(const Search *search)
 static bool
 is_out_of_order(const Search *search)
 {
-	return search_is_holder(search) || must_poll(search);
+	return search_is_holder(search) || must_poll(search) || search->goal.jumps_queue;
 }
 
 /* Returns whether the caller may now lock buckets. */
@@ -65,9 +65,12 @@ queue_enter_gate(Search *search, bool for_several)
 	TimestampTz deadline = search->goal.deadline;
 
 	if (!is_out_of_order(search))
+	{
+		gate_yield(gate, deadline);
 		return for_several ? gate_seal(gate, deadline) : gate_pass(gate, false, deadline);
+	}
 	if ((for_several && gate_seal(gate, NO_WAIT)) ||
-		gate_pass(gate, search_is_holder(search), NO_WAIT))
+		gate_pass(gate, search_is_holder(search) || search->goal.jumps_queue, NO_WAIT))
 		return true;
 	if (!deadline_has_passed(deadline))
 		call_sleep(GATE_POLL_US);

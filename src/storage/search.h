@@ -17,9 +17,10 @@ typedef struct Goal
 	int64 least; /* give up when there are fewer */
 	const int64 *version; /* give up when the counter is at another */
 	bool whole_unless_holder;
-	int64 incoming;	 /* units that the caller will add */
-	bool distrust;	 /* the buckets may be damaged */
-	bool only_await; /* take nothing, and wait only for those who were there first */
+	int64 incoming;	  /* units that the caller will add */
+	bool distrust;	  /* the buckets may be damaged */
+	bool only_await;  /* take nothing, and wait only for those who were there first */
+	bool jumps_queue; /* passes a closed gate, and does not wait for its turn to close it */
 	TimestampTz deadline;
 } Goal;
 

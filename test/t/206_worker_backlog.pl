@@ -180,13 +180,14 @@ subtest 'damage' => sub {
 	ok(wait_until('health', sub { health_row($dbh, 'expiry_failures')->{ok} }), 'no failure is left');
 };
 
+my $queued = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'stock worker' AND wait_event_type = 'Lock'};
+
 # Two clients hand the items to each other, so that they are never free, until the order has expired.
 sub expires_between
 {
 	my ($key, @skus) = @_;
 	my @clients = map { connect_to($node) } 1 .. 2;
 	my $lock    = join '; ', 'BEGIN', map { "SELECT stock.lock_item('$_')" } @skus;
-	my $queued  = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'stock worker' AND wait_event_type = 'Lock'};
 
 	set_expiry($dbh, 'off');
 	answer($dbh, q{place_cart(?, ?, ttl => '1 ms')}, $key, '[' . join(',', map { qq({"sku": "$_", "quantity": 1}) } @skus) . ']');
@@ -212,6 +213,32 @@ sub expires_between
 subtest 'items that are never free' => sub {
 	expires_between('one', 'X');
 	expires_between('two', 'X', 'Y');
+};
+
+subtest 'whole-item calls that were queueing first' => sub {
+	my @clients = map { connect_to($node) } 1 .. 3;
+	my $lock    = q{BEGIN; SELECT stock.lock_item('X')};
+
+	# The worker's wait is short, so a slow machine may need several tries.
+	my $went_first = sub {
+		my $key = value($dbh, 'SELECT gen_random_uuid()');
+		set_expiry($dbh, 'off');
+		answer($dbh, q{place_order(?, 'X', ttl => '1 ms')}, $key);
+		$holder->do($lock);
+		for my $client (@clients)
+		{
+			send_query($client, "$lock; SELECT 1 / count(*) FROM stock.orders WHERE order_key = '$key' AND status = 'cancelled'; COMMIT");
+			wait_for_query($dbh, 'SELECT cardinality(pg_blocking_pids(?))', $client->{pg_pid});
+		}
+		set_expiry($dbh, 'on');
+		my $now = value($dbh, 'SELECT clock_timestamp()');
+		wait_for_query($dbh, "SELECT ($queued) > 0 OR last_visit > ? FROM stock.worker_state()", $now);
+		$holder->do('COMMIT');
+		my @late = grep { sqlstate_of_sent($_) ne '00000' } @clients;
+		$_->do('ROLLBACK') for @late;
+		return !@late;
+	};
+	ok(wait_until('the worker to go first', $went_first), 'find the order cancelled');
 };
 
 subtest 'an idle holder is waited for once' => sub {
