@@ -8,7 +8,7 @@ SQL_SOURCES := sql/assemble.pl sql/Script.pm sql/members.sql sql/parts $(wildcar
 INSTALL_SQL := sql/stock--$(STOCK_VERSION).sql
 UPDATE_STEPS := $(wildcard sql/updates/*.sql)
 UPDATE_SQL := $(UPDATE_STEPS:sql/updates/%.sql=sql/stock--%--$(STOCK_VERSION).sql)
-SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 
 EXTENSION = stock
 MODULE_big = stock

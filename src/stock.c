@@ -6,11 +6,12 @@
  *
  *	api/		SQL entry points: check arguments, call the domain, build the result
  *	worker/		the launcher, and the workers that expire orders
- *	domain/		the rules
- *	storage/	rows, locks and counters; the only code that knows the access methods
+ *	domain/		the rules: levels/, orders/, sales/, and what those share
+ *	buckets/	counters that many transactions can change at once
+ *	tables/		rows and their locks; the only code that knows the access methods
  *	shared/		shared memory and settings
  *
- * storage/hold.c says why two buyers cannot get the same unit, and domain/needs.c
+ * buckets/hold.c says why two buyers cannot get the same unit, and domain/needs.c
  * why they do not deadlock.
  */
 #include "postgres.h"

@@ -1,5 +1,5 @@
 /*
- * The private tables.  src/storage/schema.h lists the same columns in the same
+ * The private tables.  src/tables/schema.h lists the same columns in the same
  * order, and the library checks them before it reads a row.
  *
  * There are no foreign keys: one to a hot row would make multixacts.  In an
@@ -26,7 +26,7 @@ COMMENT ON TABLE stock.item IS 'private: one row per SKU; its figures are in sto
 /*
  * A counter is an item's figures or a sale's quota: the sums over its buckets.
  * One bucket's reserved or allocated may be negative.  No figure is indexed, so
- * that updates stay heap-only.  src/storage/counter.c explains slot and depth.
+ * that updates stay heap-only.  src/buckets/bucket.c explains slot and depth.
  */
 CREATE TABLE stock.bucket (
     counter_id bigint NOT NULL,

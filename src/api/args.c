@@ -9,7 +9,7 @@
 #include "access/detoast.h"
 #include "api/args.h"
 #include "catalog/pg_type.h"
-#include "domain/values.h"
+#include "domain/duration.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"

@@ -7,7 +7,7 @@
 
 #include "api/check.h"
 #include "fmgr.h"
-#include "storage/records.h"
+#include "tables/records.h"
 
 typedef struct Argument
 {

@@ -5,7 +5,8 @@
 #include "postgres.h"
 
 #include "api/check.h"
-#include "domain/values.h"
+#include "buckets/figures.h"
+#include "domain/names.h"
 #include "shared/settings.h"
 
 #define LONGEST_AGE_US (USECS_PER_DAY * 366 * 5000)

@@ -6,7 +6,7 @@
 #define STOCK_CHECK_H
 
 #include "datatype/timestamp.h"
-#include "storage/compat.h"
+#include "tables/compat.h"
 
 #define MAX_NAME_BYTES 255
 

@@ -7,7 +7,8 @@
 #include "access/detoast.h"
 #include "api/documents.h"
 #include "api/json.h"
-#include "domain/values.h"
+#include "buckets/figures.h"
+#include "domain/names.h"
 
 #define MAX_CART_LINES 1000
 #define MAX_BATCH_ORDERS 10000

@@ -6,8 +6,8 @@
 #define STOCK_DOCUMENTS_H
 
 #include "api/args.h"
-#include "domain/count.h"
-#include "domain/place.h"
+#include "domain/levels/count.h"
+#include "domain/orders/place.h"
 
 extern Lines arg_lines(Argument arg);
 extern void arg_context(Argument arg, Facts *facts);

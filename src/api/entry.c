@@ -2,7 +2,7 @@
  * entry.c
  *		What every SQL function has in common: its scope, its rows, and being counted.
  *
- * These functions are not SECURITY DEFINER.  The storage layer checks no table
+ * These functions are not SECURITY DEFINER.  Reading and writing rows checks no
  * privileges, so the right to execute a function is all that it takes.
  */
 #include "postgres.h"
@@ -10,9 +10,10 @@
 #include "access/htup_details.h"
 #include "api/entry.h"
 #include "funcapi.h"
-#include "storage/call.h"
-#include "storage/catalog.h"
-#include "storage/durable.h"
+#include "shared/database.h"
+#include "tables/call.h"
+#include "tables/catalog.h"
+#include "tables/durable.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -65,7 +66,7 @@ entry_run(FunctionCallInfo fcinfo, FunctionId function, int nargs, Access access
 	}
 	PG_CATCH();
 	{
-		stats_count(function, OUTCOME_ERROR,
+		stats_count(database_stats(), function, OUTCOME_ERROR,
 					(StatsCounts){.calls = 1, .waits = call_waits() - waits});
 		PG_RE_THROW();
 	}
@@ -114,7 +115,7 @@ reply_count(Reply *reply, Verdict verdict)
 {
 	if (vouches_for_earlier_call(verdict))
 		durable_at_commit();
-	stats_count(reply->function, verdict.outcome,
+	stats_count(database_stats(), reply->function, verdict.outcome,
 				(StatsCounts){1, verdict.replayed ? 1 : 0, call_waits() - reply->waits_counted});
 	reply->waits_counted = call_waits();
 }

@@ -6,8 +6,8 @@
 #define STOCK_ENTRY_H
 
 #include "api/args.h"
-#include "domain/level.h"
-#include "domain/order.h"
+#include "domain/levels/level.h"
+#include "domain/orders/order.h"
 #include "shared/stats.h"
 #include "utils/tuplestore.h"
 

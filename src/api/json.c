@@ -8,8 +8,9 @@
 #include <math.h>
 
 #include "api/json.h"
-#include "domain/block.h"
-#include "domain/values.h"
+#include "buckets/figures.h"
+#include "domain/duration.h"
+#include "domain/sales/block.h"
 #include "shared/text.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"

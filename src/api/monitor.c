@@ -37,7 +37,7 @@ reply_counts(Reply *reply, FunctionId function, Outcome outcome, StatsCounts cou
 	NullableDatum fields[] = {
 		field_text(function_names[function]),		field_text(outcome_words[outcome]),
 		FIELD(Int64GetDatum((int64) counts.calls)), FIELD(Int64GetDatum((int64) counts.replays)),
-		FIELD(Int64GetDatum((int64) counts.waits)), field_time(stats_since()),
+		FIELD(Int64GetDatum((int64) counts.waits)), field_time(stats_since(database_stats())),
 	};
 
 	reply_row(reply, fields, lengthof(fields));
@@ -54,7 +54,7 @@ stock_stats_counters(PG_FUNCTION_ARGS)
 	{
 		for (int outcome = 0; outcome < NUM_OUTCOMES; outcome++)
 		{
-			StatsCounts counts = stats_read(function, outcome);
+			StatsCounts counts = stats_read(database_stats(), function, outcome);
 
 			if (counts.calls > 0)
 				reply_counts(&reply, function, outcome, counts);
@@ -67,7 +67,7 @@ Datum
 stock_reset_stats(PG_FUNCTION_ARGS pg_attribute_unused())
 {
 	warn_unless_preloaded();
-	stats_reset();
+	stats_reset(database_stats());
 	PG_RETURN_VOID();
 }
 

@@ -6,7 +6,7 @@
 
 #include "api/documents.h"
 #include "api/entry.h"
-#include "domain/expiry.h"
+#include "domain/orders/expiry.h"
 
 #define DEFAULT_EXPIRIES 1000
 
@@ -93,7 +93,7 @@ STOCK_FUNCTION(cancel_order, 4, ACCESS_WRITE)
 {
 	act(fcinfo, reply, order_cancel,
 		(OrderRequest){.reason = arg_reason(ARG(1, "reason")),
-					   .flag = arg_bool_or(ARG(2, "force"), false)});
+					   .force = arg_bool_or(ARG(2, "force"), false)});
 }
 
 STOCK_FUNCTION(extend_order, 3, ACCESS_WRITE)
@@ -113,7 +113,7 @@ STOCK_FUNCTION(amend_order, 4, ACCESS_WRITE)
 STOCK_FUNCTION(review_order, 3, ACCESS_WRITE)
 {
 	act(fcinfo, reply, order_review,
-		(OrderRequest){.flag = DatumGetBool(arg_value(ARG(1, "approve")))});
+		(OrderRequest){.approve = DatumGetBool(arg_value(ARG(1, "approve")))});
 }
 
 /* Without a key, a retry that names lines could not be told from a second parcel. */
@@ -144,9 +144,9 @@ STOCK_FUNCTION(return_lines, 5, ACCESS_WRITE)
 {
 	OrderRequest request = read_parcel(ARG(2, "lines"), ARG(3, "idempotency_key"));
 
-	request.flag = DatumGetBool(arg_value(ARG(1, "restock")));
+	request.restock = DatumGetBool(arg_value(ARG(1, "restock")));
 	act_as(fcinfo, reply, order_return_lines,
-		   request.flag ? "return_lines+restock" : "return_lines", request);
+		   request.restock ? "return_lines+restock" : "return_lines", request);
 }
 
 STOCK_FUNCTION(expire_orders, 1, ACCESS_WRITE)

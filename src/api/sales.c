@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "api/entry.h"
-#include "domain/block.h"
+#include "domain/sales/block.h"
 #include "shared/rate.h"
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"

@@ -6,8 +6,8 @@
 #include "postgres.h"
 
 #include "domain/event.h"
-#include "storage/call.h"
-#include "storage/row.h"
+#include "tables/call.h"
+#include "tables/row.h"
 #include "utils/timestamp.h"
 
 const char *const event_kind_names[NUM_EVENT_KINDS] = {

@@ -10,9 +10,9 @@
 
 #include "domain/lease.h"
 #include "miscadmin.h"
-#include "storage/call.h"
-#include "storage/row.h"
-#include "storage/sql.h"
+#include "tables/call.h"
+#include "tables/row.h"
+#include "tables/sql.h"
 #include "utils/timestamp.h"
 
 #define FIRST_POLL_US 1000

@@ -6,7 +6,7 @@
 #define STOCK_LEASE_H
 
 #include "domain/verdict.h"
-#include "storage/records.h"
+#include "tables/records.h"
 
 typedef struct Lease
 {

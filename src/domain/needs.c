@@ -6,15 +6,14 @@
  * keys or the row of the order or sale that it is about.  It then lists all else
  * that it needs, and takes that here, each thing once: buyers' tallies, addresses,
  * quotas, and items by SKU.  Nothing is taken later that could mean a wait, so
- * transactions of one call each cannot deadlock.  storage/queue.c deals with the calls
+ * transactions of one call each cannot deadlock.  buckets/queue.c deals with the calls
  * that follow a transaction's first.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "domain/item.h"
+#include "domain/levels/item.h"
 #include "domain/needs.h"
-#include "domain/values.h"
 
 typedef enum Rank
 {
@@ -182,7 +181,7 @@ needs_hold(Needs *needs)
 	ListCell *cell;
 
 	arrange(needs);
-	if (!buckets_held_by_earlier_call())
+	if (!counters_held_by_earlier_call())
 		await_later_counters(needs->list);
 	foreach (cell, needs->list)
 	{

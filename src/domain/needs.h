@@ -5,7 +5,7 @@
 #ifndef STOCK_NEEDS_H
 #define STOCK_NEEDS_H
 
-#include "domain/tally.h"
+#include "domain/sales/tally.h"
 
 typedef struct Needs
 {

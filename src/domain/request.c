@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "domain/request.h"
-#include "storage/row.h"
+#include "tables/row.h"
 #include "utils/timestamp.h"
 
 /*

@@ -6,7 +6,7 @@
 #define STOCK_REQUEST_H
 
 #include "domain/verdict.h"
-#include "storage/records.h"
+#include "tables/records.h"
 
 extern bool request_is_repeat(RequestRow *request, bool claim, Verdict *verdict);
 extern void request_withdraw(RequestRow *request);

@@ -120,6 +120,12 @@ database_mine(void)
 	return mine;
 }
 
+Stats *
+database_stats(void)
+{
+	return database_mine() != NULL ? &database_mine()->stats : NULL;
+}
+
 uint64
 databases_generation(void)
 {

@@ -65,6 +65,7 @@ extern Oid databases_find_unreachable(TimestampTz since);
 
 extern Database *database_get(Oid oid);
 extern Database *database_mine(void);
+extern Stats *database_stats(void);
 extern void database_note_deadline(TimestampTz deadline);
 extern void database_lower_deadline(Database *database, TimestampTz deadline);
 extern TimestampTz database_take_deadline(Database *database);

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "shared/settings.h"
-#include "storage/compat.h"
+#include "tables/compat.h"
 
 Settings stock_settings = {.expiry = true, .rate_limit_keys = 65536, .max_databases = 1024};
 

@@ -7,9 +7,9 @@
 #include "shared/database.h"
 #include "shared/rate.h"
 #include "shared/shmem.h"
-#include "storage/compat.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
+#include "tables/compat.h"
 
 static void (*previous_request_hook)(void) = NULL;
 static shmem_startup_hook_type previous_startup_hook = NULL;

@@ -1,12 +1,12 @@
 /*
  * stats.c
- *		This database's counts of calls: an open-addressed table of atomic
- *		counters, so that counting takes no lock.
+ *		A database's counts of calls: an open-addressed table of atomic counters,
+ *		so that counting takes no lock.  Without shared memory, stats is NULL.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "shared/database.h"
+#include "shared/stats.h"
 #include "utils/timestamp.h"
 
 #define FUNCTION_NAME(name) #name,
@@ -26,15 +26,14 @@ stats_init(Stats *stats)
 }
 
 static StatsEntry *
-find_entry(FunctionId function, int outcome, bool create)
+find_entry(Stats *stats, FunctionId function, int outcome, bool create)
 {
-	Database *database = database_mine();
 	uint32 tag = 1 + outcome * NUM_FUNCTIONS + function;
 
-	for (uint32 i = 0; database != NULL && i < STATS_ENTRIES; i++)
+	for (uint32 i = 0; stats != NULL && i < STATS_ENTRIES; i++)
 	{
 		StatsEntry *entry =
-			&database->stats.entries[(murmurhash32(tag) % STATS_ENTRIES + i) % STATS_ENTRIES];
+			&stats->entries[(murmurhash32(tag) % STATS_ENTRIES + i) % STATS_ENTRIES];
 		uint32 found = pg_atomic_read_u32(&entry->tag);
 
 		if (found == 0 && !create)
@@ -54,9 +53,9 @@ add(pg_atomic_uint64 *counter, uint64 amount)
 }
 
 void
-stats_count(FunctionId function, int outcome, StatsCounts counts)
+stats_count(Stats *stats, FunctionId function, int outcome, StatsCounts counts)
 {
-	StatsEntry *entry = find_entry(function, outcome, true);
+	StatsEntry *entry = find_entry(stats, function, outcome, true);
 
 	if (entry == NULL)
 		return;
@@ -66,9 +65,9 @@ stats_count(FunctionId function, int outcome, StatsCounts counts)
 }
 
 StatsCounts
-stats_read(FunctionId function, int outcome)
+stats_read(Stats *stats, FunctionId function, int outcome)
 {
-	StatsEntry *entry = find_entry(function, outcome, false);
+	StatsEntry *entry = find_entry(stats, function, outcome, false);
 
 	if (entry == NULL)
 		return (StatsCounts){0};
@@ -78,23 +77,21 @@ stats_read(FunctionId function, int outcome)
 
 /* For a database that has counts */
 TimestampTz
-stats_since(void)
+stats_since(Stats *stats)
 {
-	return (TimestampTz) pg_atomic_read_u64(&database_mine()->stats.since);
+	return (TimestampTz) pg_atomic_read_u64(&stats->since);
 }
 
 void
-stats_reset(void)
+stats_reset(Stats *stats)
 {
-	Database *database = database_mine();
-
-	if (database == NULL)
+	if (stats == NULL)
 		return;
-	pg_atomic_write_u64(&database->stats.since, GetCurrentTimestamp());
+	pg_atomic_write_u64(&stats->since, GetCurrentTimestamp());
 	for (int i = 0; i < STATS_ENTRIES; i++)
 	{
-		pg_atomic_write_u64(&database->stats.entries[i].calls, 0);
-		pg_atomic_write_u64(&database->stats.entries[i].replays, 0);
-		pg_atomic_write_u64(&database->stats.entries[i].waits, 0);
+		pg_atomic_write_u64(&stats->entries[i].calls, 0);
+		pg_atomic_write_u64(&stats->entries[i].replays, 0);
+		pg_atomic_write_u64(&stats->entries[i].waits, 0);
 	}
 }

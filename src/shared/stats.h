@@ -55,9 +55,9 @@ typedef struct Stats
 extern const char *const function_names[NUM_FUNCTIONS];
 
 extern void stats_init(Stats *stats);
-extern void stats_count(FunctionId function, int outcome, StatsCounts counts);
-extern StatsCounts stats_read(FunctionId function, int outcome);
-extern TimestampTz stats_since(void);
-extern void stats_reset(void);
+extern void stats_count(Stats *stats, FunctionId function, int outcome, StatsCounts counts);
+extern StatsCounts stats_read(Stats *stats, FunctionId function, int outcome);
+extern TimestampTz stats_since(Stats *stats);
+extern void stats_reset(Stats *stats);
 
 #endif

@@ -8,9 +8,9 @@
  */
 #include "postgres.h"
 
+#include "buckets/counter.h"
 #include "domain/lease.h"
 #include "pgstat.h"
-#include "storage/counter.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "worker/worker.h"

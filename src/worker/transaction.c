@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "storage/catalog.h"
+#include "tables/catalog.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 #include "worker/worker.h"

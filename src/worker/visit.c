@@ -7,10 +7,10 @@
 
 #include "access/xact.h"
 #include "commands/dbcommands.h"
-#include "domain/expiry.h"
+#include "domain/orders/expiry.h"
 #include "postmaster/bgworker.h"
 #include "shared/settings.h"
-#include "storage/sql.h"
+#include "tables/sql.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"

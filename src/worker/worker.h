@@ -6,8 +6,8 @@
 #define STOCK_WORKER_H
 
 #include "shared/database.h"
-#include "storage/call.h"
-#include "storage/compat.h"
+#include "tables/call.h"
+#include "tables/compat.h"
 
 /* What stands against writing to the database */
 typedef struct Hindrance

@@ -1,0 +1,50 @@
+/*
+ * counter.h
+ *		An item's figures, or a sale's quota, spread over bucket rows.
+ *
+ * A call first holds what it needs of each counter, then moves units in memory.
+ * The buckets are written when the call ends.
+ */
+#ifndef STOCK_COUNTER_H
+#define STOCK_COUNTER_H
+
+#include "buckets/figures.h"
+
+/* counter.c: reading and changing */
+extern Counter *counter_get(int64 id);
+extern Counter *quota_get(int64 sale_id);
+extern void counter_create(Counter *counter);
+extern bool counter_has(Counter *counter, int64 units);
+extern bool counter_in_shortfall(const Counter *counter);
+extern Level counter_level(Counter *counter);
+extern void counter_note_refusal(const Counter *counter);
+extern void counter_forget_level(Counter *counter);
+extern Figures counter_move(Counter *counter, int64 on_hand, int64 reserved, int64 allocated);
+
+/* These need the whole counter to be held. */
+extern Figures counter_set_on_hand(Counter *counter, int64 on_hand);
+extern void counter_rebuild(Counter *counter, Figures figures);
+extern TimestampTz counter_counted_at(const Counter *counter);
+extern void counter_set_counted_at(Counter *counter, TimestampTz counted_at);
+extern void counter_prepare_for_rush(Counter *counter, TimestampTz starts_at);
+
+/* hold.c: locking */
+extern void counter_hold_units(Counter *counter, int64 least, int64 want);
+extern bool counter_hold_any_until(Counter *counter, TimestampTz deadline);
+extern void counter_hold_for_restock(Counter *counter, int64 units);
+extern void counter_hold_whole(Counter *counter);
+extern bool counter_hold_whole_at(Counter *counter, int64 version);
+extern bool counter_hold_for_swap(Counter *counter, int64 version, int64 units,
+								  TimestampTz deadline);
+extern bool counter_hold_damaged(Counter *counter);
+extern void counter_await(Counter *counter, int64 least, int64 want, bool whole);
+extern bool counter_is_free(Counter *counter, TransactionId *holder);
+extern bool counters_held_by_earlier_call(void);
+extern bool counter_is_held_whole(const Counter *counter);
+extern bool counter_is_contended(const Counter *counter, int64 units);
+
+/* spread.c */
+extern List *counters_idle(void);
+extern void counter_merge_if_idle(int64 id);
+
+#endif

@@ -1,0 +1,156 @@
+/*
+ * cycle.c
+ *		Whether waiting for a transaction would be a deadlock.
+ *
+ * The server finds a deadlock a second late, and can only abort somebody.  A call that
+ * knows beforehand can wait for another transaction instead, or refuse.  So it takes a
+ * copy of the lock table and follows who waits for whom.
+ *
+ * Checks take turns, and each ends by declaring whom its caller will wait for, in the
+ * form of a lock that conflicts with nothing.  Of two callers that would wait for each
+ * other, exactly the second therefore sees the cycle.  A caller that needs a whole
+ * counter declares that too: it will wait for every holder, not only the present one.
+ */
+#include "postgres.h"
+
+#include "access/subtrans.h"
+#include "buckets/bucket.h"
+#include "buckets/cycle.h"
+#include "utils/snapmgr.h"
+
+/* A subtransaction's lock on its id goes when it is released; its top level's stays. */
+static TransactionId
+top_level_of(TransactionId xid)
+{
+	return TransactionIdPrecedes(xid, TransactionXmin) ? xid : SubTransGetTopmostTransaction(xid);
+}
+
+static LOCKTAG
+transaction_tag(TransactionId xid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_TRANSACTION(tag, xid);
+	return tag;
+}
+
+static LOCKTAG
+wait_tag(const CycleCheck *check, TransactionId xid)
+{
+	return lock_tag(check->polls ? LOCK_KIND_POLLS_FOR : LOCK_KIND_WAITS_FOR, xid);
+}
+
+static bool
+is_of_kind(const LockInstanceData *lock, LockKind kind)
+{
+	return lock->locktag.locktag_type == LOCKTAG_ADVISORY && lock->locktag.locktag_field4 == kind;
+}
+
+/* Adds to the list the processes that stand in the way of this request. */
+static List *
+add_blockers(List *pids, const LockData *locks, LOCKTAG tag, LOCKMODE mode)
+{
+	LOCKMASK conflicts = GetLockTagsMethodTable(&tag)->conflictTab[mode];
+
+	for (const LockInstanceData *lock = locks->locks; lock < locks->locks + locks->nelements;
+		 lock++)
+	{
+		if ((lock->holdMask & conflicts) != 0 && lock->pid != 0 &&
+			memcmp(&lock->locktag, &tag, sizeof(LOCKTAG)) == 0)
+			pids = list_append_unique_int(pids, lock->pid);
+	}
+	return pids;
+}
+
+/* Adds those for whom a process waits, or has declared that it will. */
+static List *
+add_awaited(List *pids, const CycleCheck *check, int pid)
+{
+	const LockData *locks = check->locks;
+
+	for (const LockInstanceData *lock = locks->locks; lock < locks->locks + locks->nelements;
+		 lock++)
+	{
+		uint64 id = lock_tag_id(&lock->locktag);
+
+		/* This caller has the turn to check only for a moment. */
+		if (lock->pid != pid || is_of_kind(lock, LOCK_KIND_CYCLE_CHECK))
+			continue;
+		if (lock->waitLockMode != NoLock)
+			pids = add_blockers(pids, locks, lock->locktag, lock->waitLockMode);
+		else if (is_of_kind(lock, LOCK_KIND_WAITS_FOR) ||
+				 (is_of_kind(lock, LOCK_KIND_POLLS_FOR) && check->polls))
+			pids = add_blockers(pids, locks, transaction_tag((TransactionId) id), ShareLock);
+		else if (is_of_kind(lock, LOCK_KIND_WANTS_WHOLE) &&
+				 lock->locktag.locktag_field1 == MyDatabaseId && buckets_include_mine((int64) id))
+			pids = list_append_unique_int(pids, MyProcPid);
+	}
+	return pids;
+}
+
+static void
+take_turn(void)
+{
+	LOCKTAG tag = lock_tag(LOCK_KIND_CYCLE_CHECK, 0);
+
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+void
+cycle_check_begin(CycleCheck *check)
+{
+	take_turn();
+	check->locks = GetLockStatusData();
+}
+
+/* Whether a running transaction waits for this one, directly or through others */
+bool
+cycle_check_waits_for_me(const CycleCheck *check, TransactionId xid)
+{
+	List *pids = add_blockers(NIL, check->locks, transaction_tag(top_level_of(xid)), ShareLock);
+	bool found = false;
+
+	for (int i = 0; i < list_length(pids) && !found; i++)
+	{
+		pids = add_awaited(pids, check, list_nth_int(pids, i));
+		found = list_member_int(pids, MyProcPid);
+	}
+	list_free(pids);
+	return found;
+}
+
+static void
+withdraw_wait(CycleCheck *check)
+{
+	if (TransactionIdIsValid(check->declared_wait))
+		release_lock(wait_tag(check, check->declared_wait), ShareLock);
+	check->declared_wait = InvalidTransactionId;
+}
+
+/* For a caller that is done waiting */
+void
+cycle_check_withdraw(CycleCheck *check)
+{
+	withdraw_wait(check);
+	if (check->declared_whole)
+		release_lock(lock_tag(LOCK_KIND_WANTS_WHOLE, check->wants_whole), ShareLock);
+	check->declared_whole = false;
+}
+
+/* awaited is the transaction that the caller will now wait for, if any. */
+void
+cycle_check_end(CycleCheck *check, TransactionId awaited)
+{
+	cycle_check_withdraw(check);
+	if (TransactionIdIsValid(awaited))
+	{
+		check->declared_wait = top_level_of(awaited);
+		(void) wait_for_lock(wait_tag(check, check->declared_wait), ShareLock, NO_DEADLINE);
+		check->declared_whole = check->wants_whole != 0 &&
+								wait_for_lock(lock_tag(LOCK_KIND_WANTS_WHOLE, check->wants_whole),
+											  ShareLock, NO_DEADLINE);
+	}
+	release_lock(lock_tag(LOCK_KIND_CYCLE_CHECK, 0), ExclusiveLock);
+	pfree(check->locks->locks);
+	pfree(check->locks);
+}

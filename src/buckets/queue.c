@@ -1,0 +1,319 @@
+/*
+ * queue.c
+ *		How a caller waits for buckets that other transactions hold.
+ *
+ * A buyer waits for the youngest transaction that could help, as the least likely to be
+ * idle, and stands in nobody's way meanwhile.
+ *
+ * A caller that needs several buckets would never find them all free on a busy item.  It
+ * first waits, like a buyer, for the transactions that were there before it.  Then it
+ * drains the counter: it closes the gate, and lets the holders finish.  If that takes too
+ * long, one of them may be idle, so it opens the gate and starts over with more patience.
+ * A buyer that keeps losing races does the same.  Only while one transaction holds every
+ * bucket does the gate stay closed without a bound, as nobody could go on anyway.
+ *
+ * A transaction's first call waits only in the lock order (domain/needs.c), and holds
+ * nothing of the counter that it waits for.  A later call can step out of that order even
+ * if it takes items by SKU, in two ways:
+ *
+ * - It needs more of an item of which it holds a bucket.  Only waits of this kind can form
+ *   a cycle on one item, so the one that would close it can tell, and gives up instead.
+ * - It needs a quota while it holds an item.  Here a first call may close the cycle, and
+ *   that must not give up.  So this caller polls, and keeps checking.  If it only gives
+ *   units back, it adds a spare bucket and does not wait at all.
+ *
+ * Any other later call that would close a cycle fails at once as a deadlock, so that those
+ * who were waiting already go on.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "buckets/search.h"
+#include "pgstat.h"
+#include "tables/call.h"
+#include "utils/timestamp.h"
+
+/* How long the first drain lasts.  Each further one lasts twice as long, up to a day or so. */
+#define FIRST_DRAIN_US (50 * INT64CONST(1000))
+#define MAX_DOUBLINGS 21
+
+/* How many waits a buyer may lose before it closes the gate */
+#define PATIENT_WAITS 2
+
+/* How long a caller polls for one transaction before it looks again */
+#define POLL_US (10 * INT64CONST(1000))
+#define GATE_POLL_US 1000
+
+static bool
+must_poll(const Search *search)
+{
+	return search->counter->is_quota && buckets_held_by_earlier_call();
+}
+
+/* Whoever has closed the gate may be waiting for a caller that is out of the lock order. */
+static bool
+is_out_of_order(const Search *search)
+{
+	return search_is_holder(search) || must_poll(search) || search->goal.jumps_queue;
+}
+
+/* Returns whether the caller may now lock buckets. */
+bool
+queue_enter_gate(Search *search, bool for_several)
+{
+	Gate *gate = &search->gate;
+	TimestampTz deadline = search->goal.deadline;
+
+	if (!is_out_of_order(search))
+	{
+		gate_yield(gate, deadline);
+		return for_several ? gate_seal(gate, deadline) : gate_pass(gate, false, deadline);
+	}
+	if ((for_several && gate_seal(gate, NO_WAIT)) ||
+		gate_pass(gate, search_is_holder(search) || search->goal.jumps_queue, NO_WAIT))
+		return true;
+	if (!deadline_has_passed(deadline))
+		call_sleep(GATE_POLL_US);
+	return false;
+}
+
+static bool
+is_old(const Search *search, const BucketRow *bucket)
+{
+	return TransactionIdPrecedes(bucket->row.locker, search->old_before);
+}
+
+/* Whether the goal cannot be reached without a holder that may be idle */
+static bool
+needs_old_holder(const Search *search)
+{
+	int64 units = units_in(search->free, search->nfree);
+	int nyoung = 0;
+
+	for (int i = 0; i < search->nbusy; i++)
+	{
+		if (!is_old(search, search->busy[i]))
+		{
+			units += search->busy[i]->figures.available;
+			nyoung++;
+		}
+	}
+	return search->goal.whole ? nyoung < search->nbusy : nyoung == 0 || units < search->missing;
+}
+
+static bool
+needs_several(const Search *search)
+{
+	return search->goal.whole || first_with(search->busy, search->nbusy, search->missing) == NULL;
+}
+
+static bool
+one_holds_all(const Search *search)
+{
+	for (int i = 1; i < search->nbusy; i++)
+	{
+		if (search->busy[i]->row.locker != search->busy[0]->row.locker)
+			return false;
+	}
+	return search->nfree == 0 && !search_is_holder(search);
+}
+
+/* A caller that holds other items comes first, since others may be waiting for those. */
+static bool
+is_urgent(const Search *search)
+{
+	return search->waits >= PATIENT_WAITS ||
+		   (search->nfree == 0 &&
+			(buckets_held_by_earlier_call() || search->goal.deadline != NO_DEADLINE));
+}
+
+static bool
+should_close_gate(const Search *search)
+{
+	bool several = needs_several(search);
+
+	if (search->goal.only_await || must_poll(search) || !(several || is_urgent(search)))
+		return false;
+	return one_holds_all(search) || !needs_old_holder(search) ||
+		   (!several && search->drains_failed == 0);
+}
+
+/* The index of the youngest busy bucket that would help, of those that are old if so asked */
+static int
+youngest_useful(const Search *search, bool only_old)
+{
+	int64 units = search->goal.whole ? 0 : needs_several(search) ? 1 : search->missing;
+	int youngest = -1;
+
+	for (int i = 0; i < search->nbusy; i++)
+	{
+		const BucketRow *bucket = search->busy[i];
+
+		if (bucket->figures.available >= units && (!only_old || is_old(search, bucket)) &&
+			(youngest < 0 ||
+			 TransactionIdFollows(bucket->row.locker, search->busy[youngest]->row.locker)))
+			youngest = i;
+	}
+	return youngest;
+}
+
+static TransactionId
+choose_holder(const Search *search)
+{
+	int i = youngest_useful(search, needs_several(search) && needs_old_holder(search));
+
+	return i >= 0 ? search->busy[i]->row.locker : InvalidTransactionId;
+}
+
+/* Drops from the busy buckets those whose holders wait for this transaction. */
+static void
+drop_cyclic(Search *search)
+{
+	TransactionId checked = InvalidTransactionId;
+	bool cyclic = false;
+	int kept = 0;
+
+	for (int i = 0; i < search->nbusy; i++)
+	{
+		BucketRow *bucket = search->busy[i];
+
+		if (bucket->row.locker != checked)
+			cyclic = cycle_check_waits_for_me(&search->check, bucket->row.locker);
+		checked = bucket->row.locker;
+		if (!cyclic)
+			search->busy[kept++] = bucket;
+	}
+	search->nbusy = kept;
+}
+
+static bool
+is_within_reach(const Search *search, int nbusy_before)
+{
+	if (search->goal.whole)
+		return search->nbusy == nbusy_before;
+	return search->nbusy > 0 &&
+		   units_in(search->free, search->nfree) + units_in(search->busy, search->nbusy) >=
+			   search->missing;
+}
+
+/* Like choose_holder(), but none if the goal cannot be reached without closing a cycle */
+static TransactionId
+choose_safe_holder(Search *search)
+{
+	TransactionId holder = choose_holder(search);
+	int nbusy = search->nbusy;
+
+	search->check.polls = must_poll(search);
+	search->check.wants_whole = search->goal.whole ? search->counter->id : 0;
+	cycle_check_begin(&search->check);
+	if (search->goal.whole || cycle_check_waits_for_me(&search->check, holder))
+	{
+		drop_cyclic(search);
+		holder = is_within_reach(search, nbusy) ? choose_holder(search) : InvalidTransactionId;
+	}
+	cycle_check_end(&search->check, holder);
+	return holder;
+}
+
+static void
+raise_deadlock(void)
+{
+	pgstat_report_deadlock();
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_T_R_DEADLOCK_DETECTED), errmsg("deadlock detected"),
+		 errdetail("The call needs stock that is held by a transaction that waits for this one."),
+		 errhint(
+			 "Take items in the order of their SKUs, and call stock.lock_item() before any other call on an item that you will count or lock.")));
+}
+
+/* Makes do with the units that can be had without a cycle.  Returns whether those are any use. */
+static bool
+give_way(Search *search)
+{
+	Goal *goal = &search->goal;
+
+	if (!is_out_of_order(search) || (goal->want == 0 && goal->version == NULL))
+		raise_deadlock();
+	search->counter->contended = true;
+	goal->want = search->counter->own.figures.available + units_in(search->free, search->nfree) +
+				 units_in(search->busy, search->nbusy);
+	return !goal->whole && goal->want >= goal->least;
+}
+
+/* Holders that are here now count as old from here on. */
+static void
+age_holders(Search *search)
+{
+	search->old_before = XidFromFullTransactionId(ReadNextFullTransactionId());
+}
+
+/* Returns whether the gate has just been closed, which calls for another look. */
+static bool
+set_gate(Search *search)
+{
+	bool was_closed = search->gate.closed;
+
+	if (search->drain_until != NO_TIME && deadline_has_passed(search->drain_until))
+	{
+		search->drains_failed++;
+		age_holders(search);
+		search->drain_until = NO_TIME;
+	}
+	if (!should_close_gate(search))
+	{
+		gate_leave(&search->gate);
+		search->drain_until = NO_TIME;
+		return false;
+	}
+	if (!gate_close(&search->gate, is_out_of_order(search) ? NO_WAIT : search->goal.deadline))
+		return !is_out_of_order(search);
+	if (!was_closed)
+		call_refresh();
+	return !was_closed;
+}
+
+static void
+await_holder(Search *search, TransactionId holder)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool draining = search->gate.closed && !one_holds_all(search);
+
+	if (!draining)
+		search->drain_until = NO_TIME;
+	else if (search->drain_until == NO_TIME)
+		search->drain_until = now + (FIRST_DRAIN_US << Min(search->drains_failed, MAX_DOUBLINGS));
+
+	search->waits++;
+	if (draining || must_poll(search))
+		poll_for_transaction(&search->poll, holder, Min(now + POLL_US, search->goal.deadline));
+	else
+		wait_for_transaction(holder, search->goal.deadline);
+}
+
+/* One step of waiting, when the free buckets will not do.  Returns false to give up. */
+bool
+queue_await_holders(Search *search)
+{
+	TransactionId holder;
+
+	gate_step_back(&search->gate);
+	if (must_poll(search) && search->missing <= 0 && !search->goal.whole &&
+		spare_add(search->counter))
+		return true;
+	if (deadline_has_passed(search->goal.deadline))
+		return false;
+	if (!TransactionIdIsValid(search->old_before))
+		age_holders(search);
+	if (search->goal.only_await && !needs_old_holder(search))
+		return false;
+
+	search->counter->was_awaited = true;
+	if (set_gate(search))
+		return true;
+	holder = buckets_held_by_earlier_call() ? choose_safe_holder(search) : choose_holder(search);
+	if (!TransactionIdIsValid(holder))
+		return give_way(search);
+	await_holder(search, holder);
+	return true;
+}

@@ -1,0 +1,24 @@
+/*
+ * count.h
+ *		Physical counts.
+ */
+#ifndef STOCK_COUNT_H
+#define STOCK_COUNT_H
+
+#include "domain/levels/ledger.h"
+
+/* A row of a warehouse's list.  One whose verdict is not ok to begin with is left alone. */
+typedef struct Count
+{
+	const char *sku;
+	int64 quantity;
+	Verdict verdict;
+	StockItem *item;
+} Count;
+
+extern Verdict count_record(StockItem *item, int64 quantity, TimestampTz counted_at,
+							const Cause *cause);
+extern void counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
+						  bool create_missing);
+
+#endif

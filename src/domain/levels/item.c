@@ -1,0 +1,204 @@
+/*
+ * item.c
+ *		Finding and creating items, and the checks that lines of them must pass.
+ */
+#include "postgres.h"
+
+#include "domain/levels/item.h"
+#include "lib/stringinfo.h"
+#include "tables/call.h"
+#include "tables/row.h"
+#include "utils/formatting.h"
+
+static StockItem *
+remember(const ItemRow *stored)
+{
+	StockItem *item = call_recall(MEMO_ITEM, stored->id, NULL);
+
+	if (item == NULL)
+	{
+		item = palloc(sizeof(StockItem));
+		*item = (StockItem){*stored, counter_get(stored->id), false};
+		call_remember(MEMO_ITEM, stored->id, NULL, item);
+	}
+	return item;
+}
+
+/* NULL if it is unknown.  A call that looks items up by SKU deals with one shop. */
+StockItem *
+item_by_sku(const char *shop, const char *sku)
+{
+	StockItem *item = call_recall(MEMO_SKU, 0, sku);
+	ItemRow stored = {.sku = sku, .shop = shop};
+
+	if (item == NULL && row_find(ITEM_BY_SKU, &stored.row))
+	{
+		item = remember(&stored);
+		call_remember(MEMO_SKU, 0, sku, item);
+	}
+	return item;
+}
+
+static void
+require_row(bool found, int64 id)
+{
+	if (!found)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("item " INT64_FORMAT " is missing from stock.item", id)));
+}
+
+StockItem *
+item_by_id(int64 id)
+{
+	StockItem *item = call_recall(MEMO_ITEM, id, NULL);
+	ItemRow stored = {.id = id};
+
+	if (item != NULL)
+		return item;
+	require_row(row_find(ITEM_BY_ID, &stored.row), id);
+	return remember(&stored);
+}
+
+/*
+ * Adds an empty item, held whole.  If the SKU is taken, *item is the item that has
+ * it, and the outcome is exists, or invalid where the two differ in case.
+ */
+Outcome
+item_create(const char *shop, const char *sku, StockItem **item)
+{
+	ItemRow stored = {
+		.id = call_next_id(),
+		.exclusive_until = NO_TIME,
+		.sku = sku,
+		.shop = shop,
+		.folded_sku = asc_tolower(sku, strlen(sku)),
+	};
+	Claim claim = row_claim(ITEM_BY_FOLDED_SKU, &stored.row, true);
+
+	*item = remember(&stored);
+	if (claim == CLAIM_EXISTS)
+		return strcmp(stored.sku, sku) == 0 ? OUTCOME_EXISTS : OUTCOME_INVALID;
+	counter_create((*item)->counter);
+	return OUTCOME_OK;
+}
+
+char *
+item_clash_message(const char *sku, const StockItem *existing)
+{
+	return psprintf("sku \"%s\" differs only in case from the existing \"%s\"", sku,
+					existing->stored.sku);
+}
+
+/*
+ * Reads the item again, after its counter has been held and the snapshot renewed.
+ * Whoever changes the row holds the whole counter, so it now stands until commit.
+ */
+void
+item_settle(StockItem *item)
+{
+	if (!item->settled)
+		require_row(row_find(ITEM_BY_SKU, &item->stored.row), item->stored.id);
+	item->settled = true;
+}
+
+/* Before changing the row of an item whose counter is held whole */
+void
+item_lock_row(StockItem *item)
+{
+	Assert(counter_is_held_whole(item->counter));
+	call_refresh();
+	require_row(row_lock(ITEM_BY_SKU, &item->stored.row), item->stored.id);
+}
+
+bool
+item_is_in_sale(const StockItem *item, int64 sale_id)
+{
+	/* The latest sale comes last, and is the likeliest. */
+	for (int i = item->stored.sale_ids.count - 1; i >= 0; i--)
+	{
+		if (item->stored.sale_ids.at[i] == sale_id)
+			return true;
+	}
+	return false;
+}
+
+Verdict
+lines_resolve(const char *shop, Lines lines)
+{
+	for (Line *line = lines.at; line < lines.at + lines.count; line++)
+	{
+		line->item = item_by_sku(shop, line->sku);
+		if (line->item == NULL)
+			return REFUSED_WITH(UNKNOWN_SKU, detail_of("sku", line->sku));
+	}
+	return ACCEPTED;
+}
+
+Verdict
+lines_check_archived(Lines lines)
+{
+	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
+	{
+		if (line->item->stored.archived)
+			return REFUSED_WITH(ARCHIVED, detail_of("sku", line->sku));
+	}
+	return ACCEPTED;
+}
+
+/* The sale may be zero. */
+static bool
+is_contended(const Line *line, int64 sale_id, int64 sale_units)
+{
+	return counter_is_contended(line->item->counter, line->quantity) ||
+		   (sale_id != 0 && counter_is_contended(quota_get(sale_id), sale_units) &&
+			item_is_in_sale(line->item, sale_id));
+}
+
+static void
+add_short(Detail *detail, const Line *line)
+{
+	detail_short(detail, line->sku, line->quantity,
+				 counter_level(line->item->counter).figures.available);
+	counter_note_refusal(line->item->counter);
+}
+
+/*
+ * Whether the units exist, and if so whether the call could get at them and at so many of
+ * this sale's quota.
+ */
+Verdict
+lines_check_stock(Lines lines, int64 sale_id, int64 sale_units)
+{
+	Detail detail = {0};
+	bool exist;
+
+	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
+	{
+		if (!counter_has(line->item->counter, line->quantity))
+			add_short(&detail, line);
+	}
+	exist = !detail.in_list;
+	for (const Line *line = lines.at; exist && line < lines.at + lines.count; line++)
+	{
+		if (!is_contended(line, sale_id, sale_units))
+			continue;
+		if (!detail.in_list)
+			detail_bool(&detail, "contended", true);
+		add_short(&detail, line);
+	}
+	return detail.in_list ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
+}
+
+/* Names come with their length, so that no two requests read alike. */
+char *
+lines_fingerprint(const char *operation, const char *order_key, Lines lines)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s %zu:%s", operation, strlen(order_key), order_key);
+	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
+		appendStringInfo(&text, " %zu:%s " INT64_FORMAT, strlen(line->sku), line->sku,
+						 line->quantity);
+	return text.data;
+}

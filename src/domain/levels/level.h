@@ -1,0 +1,42 @@
+/*
+ * level.h
+ *		The calls that change one item outside any order.
+ */
+#ifndef STOCK_LEVEL_H
+#define STOCK_LEVEL_H
+
+#include "domain/levels/item.h"
+
+typedef struct LevelRequest
+{
+	const char *shop;
+	const char *sku;
+	int64 quantity;
+	const char *idempotency_key;
+	const char *reason;
+	bool has_version;
+	int64 expected_version;
+	TimestampTz counted_at; /* set_on_hand only */
+	int max_attempts;		/* decrement_cas only */
+	int64 retry_for_us;
+} LevelRequest;
+
+typedef struct Change
+{
+	Verdict verdict;
+	StockItem *item; /* NULL if it is about none */
+	int attempts;
+} Change;
+
+extern Change level_create(const char *shop, const char *sku, int64 quantity);
+extern Change level_decrement(const LevelRequest *request);
+extern Change level_increment(const LevelRequest *request);
+extern Change level_set_available(const LevelRequest *request);
+extern Change level_set_on_hand(const LevelRequest *request);
+extern Change level_lock(const char *shop, const char *sku);
+extern Change level_archive(const char *shop, const char *sku, bool archived);
+
+/* repair.c */
+extern Change level_repair(const char *shop, const char *sku);
+
+#endif

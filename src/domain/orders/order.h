@@ -1,0 +1,95 @@
+/*
+ * order.h
+ *		Orders: what their calls share (order.c), and the calls themselves.
+ */
+#ifndef STOCK_ORDER_H
+#define STOCK_ORDER_H
+
+#include "domain/event.h"
+#include "domain/levels/ledger.h"
+#include "domain/sales/sale.h"
+
+typedef struct Receipt
+{
+	Verdict verdict;
+	const OrderRow *order; /* NULL if there is none to show */
+} Receipt;
+
+/* A call about an order that exists */
+typedef struct OrderRequest
+{
+	const char *shop;
+	const char *order_key;
+	const char *idempotency_key;
+	const char *payment_ref;
+	const char *reason;
+	int64 duration_us;
+	Lines lines; /* empty for all that remain */
+	bool force;	 /* cancel it even while it is paying */
+	bool restock;
+	bool approve;
+} OrderRequest;
+
+/* Runs with the order locked. */
+typedef Verdict (*OrderAction)(OrderRow *order, const OrderRequest *request);
+
+typedef enum Step
+{
+	STEP_PAY, /* begin or fail a payment */
+	STEP_CONFIRM,
+	STEP_CANCEL,
+	STEP_EDIT,
+	STEP_FULFIL,
+	NUM_STEPS
+} Step;
+
+/* An event about an order */
+typedef struct News
+{
+	EventKind kind;
+	const char *payment_ref;
+	const int64 *units; /* by line, if not the order's quantities */
+	bool restock;
+} News;
+
+/* order.c */
+extern Receipt order_act(OrderAction action, const char *operation, const OrderRequest *request);
+extern Verdict order_check_step(const OrderRow *order, Step step);
+extern void order_enter(OrderRow *order, OrderStatus status);
+extern void order_save(OrderRow *order);
+extern void order_note_deadline(const OrderRow *order);
+extern void order_announce(const OrderRow *order, News news);
+extern int order_find_line(const OrderRow *order, const StockItem *item);
+extern int64 *order_quantities(const OrderRow *order);
+extern void order_need_items(Needs *needs, const OrderRow *order, const int64 *units);
+extern void order_need_counts(Needs *needs, const OrderRow *order, const int64 *units);
+extern void order_uncount(OrderRow *order, const int64 *units);
+extern Needs order_needs_to_give_back(const OrderRow *order, const int64 *units);
+extern void order_give_back(OrderRow *order, const int64 *units, const Cause *cause);
+
+/* cancel.c */
+extern void order_cancel_now(OrderRow *order, const char *reason);
+extern bool order_is_overdue(const OrderRow *order);
+extern bool order_expire_if_overdue(OrderRow *order);
+extern Obstacle order_obstacle(const OrderRow *order);
+extern bool order_queue_to_expire(const OrderRow *order, TimestampTz deadline);
+extern bool order_try_expire(OrderRow *order);
+extern Verdict order_cancel(OrderRow *order, const OrderRequest *request);
+
+/* amend.c */
+extern Verdict order_extend(OrderRow *order, const OrderRequest *request);
+extern Verdict order_amend(OrderRow *order, const OrderRequest *request);
+
+/* payment.c */
+extern Verdict order_begin_payment(OrderRow *order, const OrderRequest *request);
+extern Verdict order_fail_payment(OrderRow *order, const OrderRequest *request);
+extern Verdict order_confirm_payment(OrderRow *order, const OrderRequest *request);
+extern Verdict order_resolve_payment(OrderRow *order, const OrderRequest *request);
+
+/* fulfil.c */
+extern Verdict order_ship(OrderRow *order, const OrderRequest *request);
+extern Verdict order_cancel_lines(OrderRow *order, const OrderRequest *request);
+extern Verdict order_return_lines(OrderRow *order, const OrderRequest *request);
+extern Verdict order_review(OrderRow *order, const OrderRequest *request);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * place.h
+ *		Placing orders.
+ */
+#ifndef STOCK_PLACE_H
+#define STOCK_PLACE_H
+
+#include "domain/orders/order.h"
+
+typedef struct Placement
+{
+	const char *order_key;
+	Lines lines;
+	int64 ttl_us; /* zero for the default */
+	const char *sale_key;
+	Facts facts;
+	Receipt receipt; /* the answer */
+} Placement;
+
+extern void orders_place(const char *shop, Placement *placements, int count);
+
+#endif

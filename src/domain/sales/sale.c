@@ -1,0 +1,223 @@
+/*
+ * sale.c
+ *		Creating, changing, ending and watching a sale.
+ *
+ * A quota is a counter like an item's: on hand is the sale's quantity, reserved
+ * is what it has sold, and a quota lowered below that is in shortfall.
+ *
+ * Each item's row lists its sales and says until when one of them is exclusive,
+ * so an ordinary order reads no sale.
+ */
+#include "postgres.h"
+
+#include "domain/sales/sale.h"
+#include "lib/qunique.h"
+#include "tables/call.h"
+#include "tables/row.h"
+#include "utils/timestamp.h"
+
+/* A sale of more items than this is no rush on any one of them. */
+#define MAX_RUSH_ITEMS 100
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	int64 first = *(const int64 *) a;
+	int64 second = *(const int64 *) b;
+
+	return first < second ? -1 : first > second ? 1 : 0;
+}
+
+/* Sets a sorted list of the items' ids. */
+static Verdict
+resolve_skus(const char *shop, const List *skus, Ids *ids)
+{
+	ListCell *cell;
+
+	*ids = (Ids){0, palloc(list_length(skus) * sizeof(int64))};
+	foreach (cell, skus)
+	{
+		Line line = {.sku = lfirst(cell)};
+		Verdict verdict = lines_resolve(shop, (Lines){1, &line});
+
+		if (!is_ok(verdict))
+			return verdict;
+		ids->at[ids->count++] = line.item->stored.id;
+	}
+	qsort(ids->at, ids->count, sizeof(int64), compare_ids);
+	ids->count = (int) qunique(ids->at, ids->count, sizeof(int64), compare_ids);
+	return ACCEPTED;
+}
+
+static void
+apply_edit(SaleRow *sale, const SaleEdit *edit)
+{
+#define APPLY(rule, member)                                                                        \
+	sale->member = edit->changes[RULE_##rule] ? edit->values.member : sale->member
+	APPLY(QUANTITY, quantity);
+	APPLY(STARTS_AT, starts_at);
+	APPLY(ENDS_AT, ends_at);
+	APPLY(PER_BUYER, per_buyer);
+	APPLY(TTL, ttl);
+	APPLY(EXCLUSIVE, exclusive);
+	APPLY(REQUIRED_TAGS, required_tags);
+	APPLY(MIN_ACCOUNT_AGE, min_account_age);
+	APPLY(MIN_SPEND, min_spend);
+	APPLY(MAX_PER_ADDRESS, max_per_address);
+	APPLY(ADDRESS_WINDOW, address_window);
+	APPLY(BUYER_RATE, buyer_rate);
+	APPLY(IP_RATE, ip_rate);
+#undef APPLY
+}
+
+/* Brings an item's row into line with a sale whose own row has been written. */
+static void
+update_item(StockItem *item, int64 sale_id, bool member)
+{
+	ItemRow *stored = &item->stored;
+	Ids sales;
+
+	item_lock_row(item);
+	sales = (Ids){0, palloc((stored->sale_ids.count + 1) * sizeof(int64))};
+	for (int i = 0; i < stored->sale_ids.count; i++)
+	{
+		if (stored->sale_ids.at[i] != sale_id)
+			sales.at[sales.count++] = stored->sale_ids.at[i];
+	}
+	if (member)
+		sales.at[sales.count++] = sale_id;
+
+	stored->sale_ids = sales;
+	stored->exclusive_until = NO_TIME;
+	for (int i = 0; i < sales.count; i++)
+	{
+		const SaleRow *sale = &sale_by_id(sales.at[i])->stored;
+
+		if (sale->exclusive)
+			stored->exclusive_until =
+				Max(stored->exclusive_until, sale->ends_at != NO_TIME ? sale->ends_at : DT_NOEND);
+	}
+	row_update(&stored->row);
+}
+
+/* Waits for the orders in flight, so that none commits under rules that it has not seen. */
+static void
+hold_sale(const SaleRow *sale, Ids items)
+{
+	Ids former = ids_unpack(sale->item_ids);
+	Needs needs = {0};
+
+	need_whole_quota(&needs, sale->id);
+	for (int i = 0; i < former.count; i++)
+		need_whole_item(&needs, former.at[i]);
+	for (int i = 0; i < items.count; i++)
+		need_whole_item(&needs, items.at[i]);
+	needs_hold(&needs);
+}
+
+static void
+write_sale(SaleRow *sale, Ids items)
+{
+	Ids former = ids_unpack(sale->item_ids);
+	bool rush = sale->ends_at == NO_TIME || sale->ends_at > GetCurrentTimestamp();
+
+	sale->item_ids = ids_pack(items);
+	row_update(&sale->row);
+	(void) counter_set_on_hand(quota_get(sale->id),
+							   sale->quantity > 0 ? sale->quantity : COUNTLESS_UNITS);
+	if (rush)
+		counter_prepare_for_rush(quota_get(sale->id), sale->starts_at);
+
+	for (int i = 0; i < former.count; i++)
+	{
+		if (bsearch(&former.at[i], items.at, items.count, sizeof(int64), compare_ids) == NULL)
+			update_item(item_by_id(former.at[i]), sale->id, false);
+	}
+	for (int i = 0; i < items.count; i++)
+	{
+		update_item(item_by_id(items.at[i]), sale->id, true);
+		if (rush && items.count <= MAX_RUSH_ITEMS)
+			counter_prepare_for_rush(counter_get(items.at[i]), sale->starts_at);
+	}
+}
+
+Verdict
+sale_set(const SaleEdit *edit)
+{
+	SaleRow sale = edit->values;
+	Ids items;
+
+	if (edit->skus != NIL)
+	{
+		Verdict verdict = resolve_skus(sale.shop, edit->skus, &items);
+
+		if (!is_ok(verdict))
+			return verdict;
+		sale.id = call_next_id();
+		sale.item_ids = ids_pack(items);
+		if (row_claim_or_lock(SALE_BY_KEY, &sale.row) == CLAIM_INSERTED)
+			counter_create(quota_get(sale.id));
+	}
+	else if (row_lock(SALE_BY_KEY, &sale.row))
+		items = ids_unpack(sale.item_ids);
+	else
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+						errmsg("skus must not be null when a sale is created"),
+						errdetail("There is no sale \"%s\" yet.", sale.sale_key)));
+
+	hold_sale(&sale, items);
+	apply_edit(&sale, edit);
+	write_sale(&sale, items);
+	return ACCEPTED;
+}
+
+Verdict
+sale_end(const char *shop, const char *sale_key)
+{
+	Sale sale = {.stored = {.sale_key = sale_key, .shop = shop}};
+	Ids items;
+
+	if (!row_lock(SALE_BY_KEY, &sale.stored.row))
+		return REFUSED(UNKNOWN_SALE);
+	if (sale_check_window(&sale, GetCurrentTimestamp()).outcome == OUTCOME_ENDED)
+		return REPLAYED;
+
+	items = ids_unpack(sale.stored.item_ids);
+	hold_sale(&sale.stored, items);
+	if (sale_check_window(&sale, GetCurrentTimestamp()).outcome != OUTCOME_ENDED)
+		sale.stored.ends_at = GetCurrentTimestamp();
+	write_sale(&sale.stored, items);
+	return ACCEPTED;
+}
+
+static int64
+units_remaining(const SaleRow *sale)
+{
+	Ids items = ids_unpack(sale->item_ids);
+	int64 quota = counter_level(quota_get(sale->id)).figures.available;
+	int64 units = 0;
+
+	for (int i = 0; i < items.count && units < quota; i++)
+		units = add_units(units, counter_level(counter_get(items.at[i])).figures.available);
+	return Min(units, quota);
+}
+
+SaleStatus
+sale_read_status(const char *shop, const char *sale_key)
+{
+	SaleStatus status = {.phase = "unknown", .sale = sale_by_key(shop, sale_key)};
+	Outcome window;
+
+	status.now = GetCurrentTimestamp();
+	if (status.sale == NULL)
+		return status;
+	status.remaining = units_remaining(&status.sale->stored);
+	window = sale_check_window(status.sale, status.now).outcome;
+	if (window == OUTCOME_NOT_STARTED)
+		status.starts_in_us = status.sale->stored.starts_at - status.now;
+	if (window == OUTCOME_OK)
+		status.phase = status.remaining > 0 ? "live" : "sold_out";
+	else
+		status.phase = window == OUTCOME_ENDED ? "ended" : "upcoming";
+	return status;
+}

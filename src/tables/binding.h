@@ -1,0 +1,46 @@
+/*
+ * binding.h
+ *		What a backend keeps about a table from one call to the next.
+ */
+#ifndef STOCK_BINDING_H
+#define STOCK_BINDING_H
+
+#include "access/stratnum.h"
+#include "nodes/execnodes.h"
+#include "storage/lockdefs.h"
+#include "tables/schema.h"
+
+#define MAX_KEY_COLUMNS 3
+
+typedef struct BoundIndex
+{
+	Oid oid;
+	IndexInfo *info;
+	ExprState *predicate; /* of a partial index, if the table is plain */
+
+	/* The rest is set for the indexes of index_defs only. */
+	bool own;
+	int nkeys;
+	int columns[MAX_KEY_COLUMNS]; /* counted from zero */
+	RegProcedure compare[MAX_KEY_COLUMNS][BTMaxStrategyNumber + 1];
+} BoundIndex;
+
+typedef struct Binding
+{
+	MemoryContext memory;
+	Oid relid;
+	uint64 changes;
+	int nindexes;
+	BoundIndex *indexes;
+	int positions[NUM_INDEXES]; /* in indexes, by IndexId */
+
+	/* A plain table has nothing on it that runs user-defined code or needs the executor. */
+	bool plain;
+	List *checks; /* ExprStates */
+	TupleTableSlot *slot;
+	ExprContext *econtext;
+} Binding;
+
+extern const Binding *binding_get(TableId table, Relation rel, LOCKMODE lockmode);
+
+#endif

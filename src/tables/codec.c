@@ -1,0 +1,283 @@
+/*
+ * codec.c
+ *		Between the members of a record and the values of a tuple.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "tables/catalog.h"
+#include "tables/codec.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/timestamp.h"
+
+#define LINE_WIDTH ((int) (sizeof(OrderLine) / sizeof(int64)))
+
+/* The member that column names, as a value or as a place */
+#define MEMBER(type) (*(type const *) ((const char *) record + column->offset))
+#define SET_MEMBER(type) (*(type *) ((char *) record + column->offset))
+
+Oid
+codec_type(ColumnKind kind)
+{
+	static const Oid types[] = {
+		[COLUMN_INT2] = INT2OID,
+		[COLUMN_INT8] = INT8OID,
+		[COLUMN_OPTIONAL_INT4] = INT4OID,
+		[COLUMN_OPTIONAL_INT8] = INT8OID,
+		[COLUMN_FLOAT8] = FLOAT8OID,
+		[COLUMN_BOOL] = BOOLOID,
+		[COLUMN_APPROVAL] = BOOLOID,
+		[COLUMN_TIME] = TIMESTAMPTZOID,
+		[COLUMN_INTERVAL] = INTERVALOID,
+		[COLUMN_TEXT] = TEXTOID,
+		[COLUMN_TEXTS] = TEXTARRAYOID,
+		[COLUMN_IDS] = INT8ARRAYOID,
+		[COLUMN_PACKED_IDS] = INT8ARRAYOID,
+		[COLUMN_LINES] = INT8ARRAYOID,
+		[COLUMN_NUMERIC] = NUMERICOID,
+		[COLUMN_INET] = INETOID,
+		[COLUMN_JSONB] = JSONBOID,
+	};
+
+	return kind == COLUMN_STATUS ? catalog_get()->status_type : types[kind];
+}
+
+static STOCK_NORETURN void
+damaged(const char *what)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_CORRUPTED), errmsg("a table of stock holds malformed %s", what)));
+}
+
+/* A bigint[] of count elements, or of count rows if width is above one */
+static ArrayType *
+pack_int8s(const void *values, int count, int width)
+{
+	int ndim = width > 1 ? 2 : 1;
+	int dims[2] = {count, width};
+	int lower_bounds[2] = {1, 1};
+	size_t bytes = sizeof(int64) * count * width;
+	ArrayType *array = palloc0(ARR_OVERHEAD_NONULLS(ndim) + bytes);
+
+	SET_VARSIZE(array, ARR_OVERHEAD_NONULLS(ndim) + bytes);
+	array->ndim = ndim;
+	array->elemtype = INT8OID;
+	memcpy(ARR_DIMS(array), dims, ndim * sizeof(int));
+	memcpy(ARR_LBOUND(array), lower_bounds, ndim * sizeof(int));
+	memcpy(ARR_DATA_PTR(array), values, bytes);
+	return array;
+}
+
+static void *
+unpack_int8s(Datum value, int width, int *count)
+{
+	ArrayType *array = DatumGetArrayTypePCopy(value);
+	int ndim = ARR_NDIM(array);
+
+	if (ARR_HASNULL(array) || (width > 1 ? ndim != 2 || ARR_DIMS(array)[1] != width : ndim > 1))
+		damaged("numbers");
+	*count = ndim > 0 ? ARR_DIMS(array)[0] : 0;
+	return ARR_DATA_PTR(array);
+}
+
+PackedIds *
+ids_pack(Ids ids)
+{
+	return (PackedIds *) pack_int8s(ids.at, ids.count, 1);
+}
+
+Ids
+ids_unpack(PackedIds *packed)
+{
+	Ids ids = {0};
+
+	if (packed != NULL)
+		ids.at = unpack_int8s(PointerGetDatum(packed), 1, &ids.count);
+	return ids;
+}
+
+static ArrayType *
+pack_texts(const List *texts)
+{
+	Datum *elements = palloc(list_length(texts) * sizeof(Datum));
+
+	for (int i = 0; i < list_length(texts); i++)
+		elements[i] = CStringGetTextDatum(list_nth(texts, i));
+	return construct_array(elements, list_length(texts), TEXTOID, -1, false, TYPALIGN_INT);
+}
+
+static List *
+unpack_texts(Datum value)
+{
+	List *texts = NIL;
+	Datum *elements;
+	int count;
+
+	deconstruct_array(DatumGetArrayTypeP(value), TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
+					  &count);
+	for (int i = 0; i < count; i++)
+		texts = lappend(texts, TextDatumGetCString(elements[i]));
+	return texts;
+}
+
+static OrderStatus
+unpack_status(Oid label)
+{
+	const Catalog *catalog = catalog_get();
+
+	for (int status = 0; status < NUM_ORDER_STATUSES; status++)
+	{
+		if (catalog->statuses[status] == label)
+			return status;
+	}
+	damaged("order status");
+}
+
+static Datum
+pointer_or_null(const void *pointer, bool *isnull)
+{
+	*isnull = pointer == NULL;
+	return PointerGetDatum(pointer);
+}
+
+Datum
+codec_encode(const Column *column, const Row *record, bool *isnull)
+{
+	*isnull = false;
+	switch (column->kind)
+	{
+		case COLUMN_INT2:
+			return Int16GetDatum((int16) MEMBER(int64));
+		case COLUMN_INT8:
+			return Int64GetDatum(MEMBER(int64));
+		case COLUMN_OPTIONAL_INT4:
+			*isnull = MEMBER(int64) == 0;
+			return Int32GetDatum((int32) MEMBER(int64));
+		case COLUMN_OPTIONAL_INT8:
+			*isnull = MEMBER(int64) == 0;
+			return Int64GetDatum(MEMBER(int64));
+		case COLUMN_FLOAT8:
+			*isnull = MEMBER(double) == 0;
+			return Float8GetDatum(MEMBER(double));
+		case COLUMN_BOOL:
+			return BoolGetDatum(MEMBER(bool));
+		case COLUMN_APPROVAL:
+			*isnull = MEMBER(Approval) == APPROVAL_NONE;
+			return BoolGetDatum(MEMBER(Approval) == APPROVAL_GIVEN);
+		case COLUMN_STATUS:
+			return ObjectIdGetDatum(catalog_get()->statuses[MEMBER(OrderStatus)]);
+		case COLUMN_TIME:
+			*isnull = MEMBER(TimestampTz) == NO_TIME;
+			return TimestampTzGetDatum(MEMBER(TimestampTz));
+		case COLUMN_TEXT:
+			return pointer_or_null(MEMBER(char *) != NULL ? cstring_to_text(MEMBER(char *)) : NULL,
+								   isnull);
+		case COLUMN_TEXTS:
+			return pointer_or_null(MEMBER(List *) != NIL ? pack_texts(MEMBER(List *)) : NULL,
+								   isnull);
+		case COLUMN_IDS:
+			return pointer_or_null(MEMBER(Ids).count > 0 ? ids_pack(MEMBER(Ids)) : NULL, isnull);
+		case COLUMN_LINES:
+			return PointerGetDatum(
+				pack_int8s(MEMBER(OrderLines).at, MEMBER(OrderLines).count, LINE_WIDTH));
+		default:
+			return pointer_or_null(MEMBER(void *), isnull);
+	}
+}
+
+/* Sets a member to a copy of value, which may lie in a buffer. */
+void
+codec_decode(const Column *column, Row *record, Datum value, bool isnull)
+{
+	switch (column->kind)
+	{
+		case COLUMN_INT2:
+			SET_MEMBER(int64) = isnull ? 0 : DatumGetInt16(value);
+			break;
+		case COLUMN_OPTIONAL_INT4:
+			SET_MEMBER(int64) = isnull ? 0 : DatumGetInt32(value);
+			break;
+		case COLUMN_INT8:
+		case COLUMN_OPTIONAL_INT8:
+			SET_MEMBER(int64) = isnull ? 0 : DatumGetInt64(value);
+			break;
+		case COLUMN_FLOAT8:
+			SET_MEMBER(double) = isnull ? 0 : DatumGetFloat8(value);
+			break;
+		case COLUMN_BOOL:
+			SET_MEMBER(bool) = !isnull && DatumGetBool(value);
+			break;
+		case COLUMN_APPROVAL:
+			SET_MEMBER(Approval) = isnull				 ? APPROVAL_NONE
+								   : DatumGetBool(value) ? APPROVAL_GIVEN
+														 : APPROVAL_REFUSED;
+			break;
+		case COLUMN_STATUS:
+			SET_MEMBER(OrderStatus) = unpack_status(isnull ? InvalidOid : DatumGetObjectId(value));
+			break;
+		case COLUMN_TIME:
+			SET_MEMBER(TimestampTz) = isnull ? NO_TIME : DatumGetTimestampTz(value);
+			break;
+		case COLUMN_INTERVAL:
+			SET_MEMBER(void *) =
+				isnull ? NULL : DatumGetPointer(datumCopy(value, false, sizeof(Interval)));
+			break;
+		case COLUMN_TEXT:
+			SET_MEMBER(char *) = isnull ? NULL : TextDatumGetCString(value);
+			break;
+		case COLUMN_TEXTS:
+			SET_MEMBER(List *) = isnull ? NIL : unpack_texts(value);
+			break;
+		case COLUMN_IDS:
+			SET_MEMBER(Ids) = ids_unpack(isnull ? NULL : (PackedIds *) DatumGetPointer(value));
+			break;
+		case COLUMN_PACKED_IDS:
+			SET_MEMBER(void *) = isnull ? NULL : DatumGetPointer(datumCopy(value, false, -1));
+			break;
+		case COLUMN_LINES:
+			if (isnull)
+				damaged("order lines");
+			SET_MEMBER(OrderLines).at =
+				unpack_int8s(value, LINE_WIDTH, &SET_MEMBER(OrderLines).count);
+			break;
+		default:
+			SET_MEMBER(void *) = isnull ? NULL : PG_DETOAST_DATUM_COPY(value);
+			break;
+	}
+}
+
+/* For the key columns of hinted indexes, which are text or integers */
+bool
+codec_equals(const Column *column, const Row *record, Datum value)
+{
+	text *stored;
+
+	if (column->kind != COLUMN_TEXT)
+		return MEMBER(int64) ==
+			   (column->kind == COLUMN_INT2 ? DatumGetInt16(value) : DatumGetInt64(value));
+	stored = DatumGetTextPP(value);
+	return strlen(MEMBER(char *)) == VARSIZE_ANY_EXHDR(stored) &&
+		   memcmp(MEMBER(char *), VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)) == 0;
+}
+
+/* For the key columns of unique indexes */
+uint64
+codec_hash(const Column *column, const Row *record, uint64 seed)
+{
+	switch (column->kind)
+	{
+		case COLUMN_TEXT:
+			return hash_bytes_extended((const unsigned char *) MEMBER(char *),
+									   (int) strlen(MEMBER(char *)), seed);
+		case COLUMN_INET:
+			return hash_bytes_extended(ip_addr(MEMBER(inet *)), ip_addrsize(MEMBER(inet *)), seed);
+		case COLUMN_BOOL:
+			return hash_bytes_uint32_extended(MEMBER(bool), seed);
+		default:
+			return hash_bytes_uint32_extended((uint32) (MEMBER(int64) ^ (MEMBER(int64) >> 32)),
+											  seed);
+	}
+}

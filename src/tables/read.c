@@ -1,0 +1,445 @@
+/*
+ * read.c
+ *		Finding rows: by a hint, by a key or by a range of keys.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/multixact.h"
+#include "access/relscan.h"
+#include "access/xact.h"
+#include "storage/bufmgr.h"
+#include "storage/predicate.h"
+#include "storage/procarray.h"
+#include "storage/smgr.h"
+#include "tables/call.h"
+#include "tables/codec.h"
+#include "tables/compat.h"
+#include "tables/table.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+struct RowScan
+{
+	Table *table;
+	IndexScanDesc scan;
+	Range range;
+	Snapshot snapshot;
+	SnapshotData dirty;
+	MemoryContext row_memory; /* if the range is fleeting */
+};
+
+/* A visible tuple in a pinned buffer */
+typedef struct Sighting
+{
+	HeapTupleData tuple;
+	Row row;
+	bool too_new; /* for the transaction's snapshot */
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+} Sighting;
+
+void
+raise_conflict(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent update")));
+}
+
+static void
+note_locker(Row *row, TransactionId xid, bool exclusive)
+{
+	if (!TransactionIdIsCurrentTransactionId(xid))
+		row->locker = xid;
+	else if (exclusive)
+		row->mine = true;
+}
+
+static void
+note_multixact(Row *row, HeapTupleHeader header)
+{
+	MultiXactMember *members;
+	int count = GetMultiXactIdMembers(HeapTupleHeaderGetRawXmax(header), &members,
+									  HEAP_LOCKED_UPGRADED(header->t_infomask),
+									  HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask));
+
+	for (int i = 0; i < count; i++)
+	{
+		if (members[i].status != MultiXactStatusForKeyShare &&
+			TransactionIdIsInProgress(members[i].xid))
+			note_locker(row, members[i].xid, members[i].status != MultiXactStatusForShare);
+	}
+}
+
+/* Reads what needs the buffer's content lock. */
+static void
+inspect(const Table *table, Sighting *seen, Buffer buffer)
+{
+	HeapTupleHeader header = seen->tuple.t_data;
+	Snapshot transaction_snapshot = call_transaction_snapshot();
+	uint16 mask = header->t_infomask;
+
+	seen->too_new = transaction_snapshot != NULL &&
+					!HeapTupleSatisfiesVisibility(&seen->tuple, transaction_snapshot, buffer);
+	seen->row = (Row){
+		.table = table->id,
+		.tid = seen->tuple.t_self,
+		.mine = !HeapTupleHeaderXminCommitted(header) &&
+				TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(header)),
+	};
+	if (mask & HEAP_XMAX_INVALID)
+		return;
+	seen->row.doomed = (header->t_infomask2 & HEAP_KEYS_UPDATED) != 0 &&
+					   ItemPointerEquals(&header->t_ctid, &seen->tuple.t_self);
+	if (mask & HEAP_XMAX_IS_MULTI)
+		note_multixact(&seen->row, header);
+	else if (!HEAP_XMAX_IS_KEYSHR_LOCKED(mask))
+		note_locker(&seen->row, HeapTupleHeaderGetRawXmax(header), !HEAP_XMAX_IS_SHR_LOCKED(mask));
+}
+
+static void
+deform(const Table *table, Sighting *seen)
+{
+	heap_deform_tuple(&seen->tuple, RelationGetDescr(table->rel), seen->values, seen->nulls);
+}
+
+static void
+deliver(const Table *table, const Sighting *seen, Row *record)
+{
+	if (seen->too_new)
+		raise_conflict();
+	*record = seen->row;
+	for (int i = 0; i < table->def->ncolumns; i++)
+		codec_decode(&table->def->columns[i], record, seen->values[i], seen->nulls[i]);
+}
+
+/*
+ * VACUUM may have cut a remembered block off.  It does so under a lock that ours
+ * excludes, and resets every backend's cached size before it lets go.
+ */
+static bool
+block_exists(Relation rel, BlockNumber block)
+{
+	BlockNumber known = RelationGetSmgr(rel)->smgr_cached_nblocks[MAIN_FORKNUM];
+
+	return (known != InvalidBlockNumber && block < known) || block < RelationGetNumberOfBlocks(rel);
+}
+
+/* Follows updates within a page to a visible tuple, of whatever row. */
+static bool
+find_on_page(Relation rel, Buffer buffer, OffsetNumber offset, HeapTuple tuple)
+{
+	Page page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	Snapshot snapshot = call_snapshot();
+
+	tuple->t_tableOid = RelationGetRelid(rel);
+	for (int hops = 0; hops < (int) MaxHeapTuplesPerPage; hops++)
+	{
+		ItemId line;
+		ItemPointer next;
+
+		if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page))
+			return false;
+		line = PageGetItemId(page, offset);
+		if (ItemIdIsRedirected(line))
+		{
+			offset = ItemIdGetRedirect(line);
+			continue;
+		}
+		if (!ItemIdIsNormal(line))
+			return false;
+
+		tuple->t_data = (HeapTupleHeader) PageGetItem(page, line);
+		tuple->t_len = ItemIdGetLength(line);
+		ItemPointerSet(&tuple->t_self, block, offset);
+		if (HeapTupleSatisfiesVisibility(tuple, snapshot, buffer))
+		{
+			PredicateLockTID(rel, &tuple->t_self, snapshot, HeapTupleHeaderGetXmin(tuple->t_data));
+			HeapCheckForSerializableConflictOut(true, rel, tuple, buffer, snapshot);
+			return true;
+		}
+
+		next = &tuple->t_data->t_ctid;
+		if (ItemPointerGetBlockNumberNoCheck(next) != block ||
+			ItemPointerGetOffsetNumberNoCheck(next) == offset)
+			return false;
+		offset = ItemPointerGetOffsetNumberNoCheck(next);
+	}
+	return false;
+}
+
+static bool
+has_key(const Table *table, const BoundIndex *key, const Sighting *seen, const Row *record)
+{
+	for (int i = 0; i < key->nkeys; i++)
+	{
+		int column = key->columns[i];
+
+		if (seen->nulls[column] ||
+			!codec_equals(&table->def->columns[column], record, seen->values[column]))
+			return false;
+	}
+	return true;
+}
+
+/* A snapshot shows one version of a unique key, so a visible tuple with that key is the row. */
+static bool
+find_by_hint(Table *table, IndexId index, ItemPointer hint, Row *record)
+{
+	Sighting seen;
+	Buffer buffer;
+	bool found;
+
+	if (!block_exists(table->rel, ItemPointerGetBlockNumber(hint)))
+		return false;
+	buffer = ReadBuffer(table->rel, ItemPointerGetBlockNumber(hint));
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	found = find_on_page(table->rel, buffer, ItemPointerGetOffsetNumber(hint), &seen.tuple);
+	if (found)
+		inspect(table, &seen, buffer);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	if (found)
+	{
+		deform(table, &seen);
+		found = has_key(table, table_key(table, index), &seen, record);
+	}
+	if (found)
+		deliver(table, &seen, record);
+
+	/* As an index scan would; without it a hot row's updates could not stay on their page. */
+	heap_page_prune_opt(table->rel, buffer);
+	ReleaseBuffer(buffer);
+	return found;
+}
+
+static void
+begin_scan(RowScan *scan, IndexId index, const Row *record, Range range)
+{
+	static const StrategyNumber strategies[] = {
+		[BOUND_AT_MOST] = BTLessEqualStrategyNumber,
+		[BOUND_AT_LEAST] = BTGreaterEqualStrategyNumber,
+		[BOUND_ABOVE] = BTGreaterStrategyNumber,
+	};
+	Table *table = call_table(index_defs[index].table);
+	Relation index_rel = call_index(table, table->binding->positions[index]);
+	const BoundIndex *key = table_key(table, index);
+	int nkeys = range.equal + (range.bound != BOUND_NONE ? 1 : 0);
+	ScanKeyData keys[MAX_KEY_COLUMNS];
+
+	if (nkeys > key->nkeys)
+		elog(ERROR, "index \"%s\" has too few columns", index_defs[index].name);
+	for (int i = 0; i < nkeys; i++)
+	{
+		StrategyNumber strategy = i < range.equal ? BTEqualStrategyNumber : strategies[range.bound];
+		bool isnull;
+		Datum value = codec_encode(&table->def->columns[key->columns[i]], record, &isnull);
+
+		ScanKeyInit(&keys[i], (AttrNumber) (i + 1), strategy, key->compare[i][strategy], value);
+	}
+
+	scan->table = table;
+	scan->range = range;
+	scan->row_memory = NULL;
+	if (range.fleeting)
+		scan->row_memory =
+			AllocSetContextCreate(CurrentMemoryContext, "stock row", ALLOCSET_DEFAULT_SIZES);
+	if (range.sight == SIGHT_UNCOMMITTED)
+	{
+		InitDirtySnapshot(scan->dirty);
+		scan->snapshot = &scan->dirty;
+	}
+	else if (range.sight == SIGHT_TRANSACTION && call_transaction_snapshot() != NULL)
+		scan->snapshot = RegisterSnapshot(call_transaction_snapshot());
+	else
+		scan->snapshot = RegisterSnapshot(call_snapshot());
+	scan->scan = compat_index_beginscan(table->rel, index_rel, scan->snapshot, nkeys);
+	index_rescan(scan->scan, keys, nkeys, NULL, 0);
+}
+
+static void
+end_scan(RowScan *scan)
+{
+	index_endscan(scan->scan);
+	if (scan->row_memory != NULL)
+		MemoryContextDelete(scan->row_memory);
+	if (scan->snapshot != &scan->dirty)
+		UnregisterSnapshot(scan->snapshot);
+}
+
+RowScan *
+row_scan(IndexId index, const Row *key, Range range)
+{
+	RowScan *scan = palloc(sizeof(RowScan));
+
+	begin_scan(scan, index, key, range);
+	return scan;
+}
+
+/* A row that is gone from the latest snapshot, but not from the transaction's, is a conflict too.
+ */
+static void
+check_not_removed(const RowScan *scan, ItemPointerData tid)
+{
+	Snapshot snapshot = call_transaction_snapshot();
+
+	if (snapshot != NULL && scan->range.sight == SIGHT_LATEST &&
+		table_index_fetch_tuple_check(scan->table->rel, &tid, snapshot, NULL))
+		raise_conflict();
+}
+
+/* Moves to the next index entry that leads to a visible tuple; sets *any if there was an entry at
+ * all. */
+static TupleTableSlot *
+advance(RowScan *scan, bool *any)
+{
+	while (index_getnext_tid(scan->scan, scan->range.backward ? BackwardScanDirection
+															  : ForwardScanDirection) != NULL)
+	{
+		TupleTableSlot *slot = call_slot(scan->table);
+		ItemPointerData tid = scan->scan->xs_heaptid;
+
+		*any = true;
+		if (index_fetch_heap(scan->scan, slot))
+		{
+			/* One tuple for each entry will do, though a dirty snapshot may show more. */
+			scan->scan->xs_heap_continue = false;
+			return slot;
+		}
+		check_not_removed(scan, tid);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return NULL;
+}
+
+bool
+row_next(RowScan *scan, Row *record)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool any;
+	TupleTableSlot *slot = advance(scan, &any);
+	Sighting seen;
+	Buffer buffer;
+
+	CHECK_FOR_INTERRUPTS();
+	if (slot == NULL)
+		return false;
+	buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
+	seen.tuple = *ExecFetchSlotHeapTuple(slot, false, NULL);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	inspect(scan->table, &seen, buffer);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	deform(scan->table, &seen);
+	if (scan->row_memory != NULL)
+	{
+		MemoryContextReset(scan->row_memory);
+		MemoryContextSwitchTo(scan->row_memory);
+	}
+	deliver(scan->table, &seen, record);
+	MemoryContextSwitchTo(caller);
+	ExecClearTuple(slot);
+	return true;
+}
+
+void
+row_scan_end(RowScan *scan)
+{
+	end_scan(scan);
+	pfree(scan);
+}
+
+/*
+ * Whether a table has never had a row, or has been vacuumed down to none, which is
+ * quicker to learn than that a key is missing.  SERIALIZABLE needs the search, for
+ * its predicate lock.
+ */
+bool
+table_is_unused(TableId table)
+{
+	return !IsolationIsSerializable() && !block_exists(call_table(table)->rel, 0);
+}
+
+/* The first row of a range whose key is in the record */
+bool
+row_first(IndexId index, Row *record, Range range)
+{
+	RowScan scan;
+	bool found;
+
+	if (table_is_unused(index_defs[index].table))
+		return false;
+	begin_scan(&scan, index, record, range);
+	found = row_next(&scan, record);
+	end_scan(&scan);
+	return found;
+}
+
+uint64
+key_hash(IndexId index, const Row *record)
+{
+	const Table *table = call_table(index_defs[index].table);
+	const BoundIndex *key = table_key(table, index);
+	uint64 hash = index;
+
+	for (int i = 0; i < key->nkeys; i++)
+		hash = codec_hash(&table->def->columns[key->columns[i]], record, hash);
+	return hash;
+}
+
+/* The row with the record's key in a unique index */
+bool
+row_find(IndexId index, Row *record)
+{
+	Table *table = call_table(index_defs[index].table);
+
+	/* Entries with one key are in heap order, so the live one tends to be the last. */
+	Range range = {.equal = table_key(table, index)->nkeys, .backward = true};
+	ItemPointerData hint;
+	uint64 hash;
+
+	if (!index_defs[index].hinted)
+		return row_first(index, record, range);
+
+	hash = key_hash(index, record);
+	if (!(hint_get(hash, &hint) && find_by_hint(table, index, &hint, record)) &&
+		!row_first(index, record, range))
+		return false;
+	hint_put(hash, &record->tid);
+	return true;
+}
+
+/*
+ * Whether anyone has this key, even uncommitted.  Usually the index has no entry
+ * for it, which settles the matter.  Otherwise a dirty snapshot can miss a row
+ * that is being updated, so it is trusted only to name an inserter, and a new
+ * snapshot taken afterwards says whether the row is there.
+ */
+Presence
+key_probe(IndexId index, Row *record, TransactionId *inserter)
+{
+	Table *table = call_table(index_defs[index].table);
+	bool any = false;
+	TupleTableSlot *slot;
+	RowScan scan;
+
+	begin_scan(&scan, index, record,
+			   (Range){.equal = table_key(table, index)->nkeys,
+					   .backward = true,
+					   .sight = SIGHT_UNCOMMITTED});
+	slot = advance(&scan, &any);
+	*inserter = slot != NULL ? scan.dirty.xmin : InvalidTransactionId;
+	if (slot != NULL)
+		ExecClearTuple(slot);
+	end_scan(&scan);
+
+	/* In SERIALIZABLE, only a read with an MVCC snapshot leaves a predicate lock on the gap. */
+	if (!any && !IsolationIsSerializable())
+		return KEY_ABSENT;
+	call_refresh();
+	if (row_find(index, record))
+		return KEY_PRESENT;
+	return TransactionIdIsValid(*inserter) ? KEY_UNCOMMITTED : KEY_ABSENT;
+}

@@ -1,0 +1,212 @@
+/*
+ * schema.c
+ *		The columns and indexes of sql/parts/10_tables.sql, in the same order.
+ */
+#include "postgres.h"
+
+#include "tables/schema.h"
+
+/* clang-format off */
+#define COLUMN(record, member, kind) {#member, COLUMN_##kind, offsetof(record, member)}
+#define FIGURE(record, figures, member, suffix) \
+	{#member suffix, COLUMN_INT8, offsetof(record, figures) + offsetof(Figures, member)}
+#define TABLE(name, record, columns) {name, sizeof(record), columns, lengthof(columns)}
+
+static const Column item_columns[] = {
+	COLUMN(ItemRow, id, INT8),
+	COLUMN(ItemRow, exclusive_until, TIME),
+	COLUMN(ItemRow, archived, BOOL),
+	COLUMN(ItemRow, sku, TEXT),
+	COLUMN(ItemRow, shop, TEXT),
+	COLUMN(ItemRow, folded_sku, TEXT),
+	COLUMN(ItemRow, sale_ids, IDS),
+};
+
+static const Column bucket_columns[] = {
+	COLUMN(BucketRow, counter_id, INT8),
+	COLUMN(BucketRow, slot, INT2),
+	COLUMN(BucketRow, depth, INT2),
+	FIGURE(BucketRow, figures, available, ""),
+	FIGURE(BucketRow, figures, reserved, ""),
+	FIGURE(BucketRow, figures, allocated, ""),
+	FIGURE(BucketRow, figures, shortfall, ""),
+	COLUMN(BucketRow, version, INT8),
+	COLUMN(BucketRow, changed_at, TIME),
+	COLUMN(BucketRow, counted_at, TIME),
+};
+
+static const Column order_columns[] = {
+	COLUMN(OrderRow, id, INT8),
+	COLUMN(OrderRow, created_at, TIME),
+	COLUMN(OrderRow, changed_at, TIME),
+	COLUMN(OrderRow, hold_until, TIME),
+	COLUMN(OrderRow, expires_at, TIME),
+	COLUMN(OrderRow, paying_since, TIME),
+	COLUMN(OrderRow, paid_at, TIME),
+	COLUMN(OrderRow, cancelled_at, TIME),
+	COLUMN(OrderRow, sale_id, OPTIONAL_INT8),
+	COLUMN(OrderRow, address_hash, OPTIONAL_INT8),
+	COLUMN(OrderRow, status, STATUS),
+	COLUMN(OrderRow, payment_failed, BOOL),
+	COLUMN(OrderRow, in_review, BOOL),
+	COLUMN(OrderRow, approved, APPROVAL),
+	COLUMN(OrderRow, order_key, TEXT),
+	COLUMN(OrderRow, shop, TEXT),
+	COLUMN(OrderRow, buyer, TEXT),
+	COLUMN(OrderRow, payment_ref, TEXT),
+	COLUMN(OrderRow, cancel_reason, TEXT),
+	COLUMN(OrderRow, address, TEXT),
+	COLUMN(OrderRow, lines, LINES),
+};
+
+static const Column movement_columns[] = {
+	COLUMN(MovementRow, item_id, INT8),
+	COLUMN(MovementRow, at, TIME),
+	COLUMN(MovementRow, id, INT8),
+	FIGURE(MovementRow, delta, available, "_delta"),
+	FIGURE(MovementRow, delta, reserved, "_delta"),
+	FIGURE(MovementRow, delta, allocated, "_delta"),
+	FIGURE(MovementRow, delta, shortfall, "_delta"),
+	COLUMN(MovementRow, order_id, OPTIONAL_INT8),
+	COLUMN(MovementRow, line, OPTIONAL_INT4),
+	COLUMN(MovementRow, kind, TEXT),
+	COLUMN(MovementRow, actor, TEXT),
+	COLUMN(MovementRow, order_key, TEXT),
+	COLUMN(MovementRow, idempotency_key, TEXT),
+	COLUMN(MovementRow, reason, TEXT),
+};
+
+static const Column payment_columns[] = {
+	COLUMN(PaymentRow, created_at, TIME),
+	COLUMN(PaymentRow, changed_at, TIME),
+	COLUMN(PaymentRow, resolved_at, TIME),
+	COLUMN(PaymentRow, refund_due, BOOL),
+	COLUMN(PaymentRow, order_key, TEXT),
+	COLUMN(PaymentRow, shop, TEXT),
+	COLUMN(PaymentRow, payment_ref, TEXT),
+	COLUMN(PaymentRow, state, TEXT),
+};
+
+static const Column request_columns[] = {
+	COLUMN(RequestRow, created_at, TIME),
+	COLUMN(RequestRow, idempotency_key, TEXT),
+	COLUMN(RequestRow, shop, TEXT),
+	COLUMN(RequestRow, order_key, TEXT),
+	COLUMN(RequestRow, fingerprint, TEXT),
+};
+
+static const Column sale_columns[] = {
+	COLUMN(SaleRow, id, INT8),
+	COLUMN(SaleRow, quantity, OPTIONAL_INT8),
+	COLUMN(SaleRow, starts_at, TIME),
+	COLUMN(SaleRow, ends_at, TIME),
+	COLUMN(SaleRow, per_buyer, OPTIONAL_INT8),
+	COLUMN(SaleRow, ttl, INTERVAL),
+	COLUMN(SaleRow, min_account_age, INTERVAL),
+	COLUMN(SaleRow, address_window, INTERVAL),
+	COLUMN(SaleRow, buyer_rate, FLOAT8),
+	COLUMN(SaleRow, ip_rate, FLOAT8),
+	COLUMN(SaleRow, max_per_address, OPTIONAL_INT4),
+	COLUMN(SaleRow, exclusive, BOOL),
+	COLUMN(SaleRow, sale_key, TEXT),
+	COLUMN(SaleRow, shop, TEXT),
+	COLUMN(SaleRow, min_spend, NUMERIC),
+	COLUMN(SaleRow, required_tags, TEXTS),
+	COLUMN(SaleRow, item_ids, PACKED_IDS),
+};
+
+static const Column tally_columns[] = {
+	COLUMN(TallyRow, sale_id, INT8),
+	COLUMN(TallyRow, units, INT8),
+	COLUMN(TallyRow, is_address, BOOL),
+	COLUMN(TallyRow, subject, TEXT),
+};
+
+static const Column blocked_buyer_columns[] = {
+	COLUMN(BlockRow, created_at, TIME),
+	COLUMN(BlockRow, until, TIME),
+	COLUMN(BlockRow, shop, TEXT),
+	COLUMN(BlockRow, buyer, TEXT),
+	COLUMN(BlockRow, reason, TEXT),
+};
+
+static const Column blocked_network_columns[] = {
+	COLUMN(BlockRow, created_at, TIME),
+	COLUMN(BlockRow, until, TIME),
+	COLUMN(BlockRow, shop, TEXT),
+	COLUMN(BlockRow, network, INET),
+	COLUMN(BlockRow, mask_bits, INT2),
+	COLUMN(BlockRow, reason, TEXT),
+};
+
+static const Column lease_columns[] = {
+	COLUMN(LeaseRow, token, INT8),
+	COLUMN(LeaseRow, expires_at, TIME),
+	COLUMN(LeaseRow, released, BOOL),
+	COLUMN(LeaseRow, name, TEXT),
+	COLUMN(LeaseRow, shop, TEXT),
+};
+
+static const Column subscriber_columns[] = {
+	COLUMN(SubscriberRow, id, INT8),
+	COLUMN(SubscriberRow, created_at, TIME),
+	COLUMN(SubscriberRow, shop, TEXT),
+	COLUMN(SubscriberRow, subscriber, TEXT),
+	COLUMN(SubscriberRow, kinds, TEXTS),
+};
+
+static const Column event_columns[] = {
+	COLUMN(EventRow, subscriber_id, INT8),
+	COLUMN(EventRow, id, INT8),
+	COLUMN(EventRow, at, TIME),
+	COLUMN(EventRow, kind, TEXT),
+	COLUMN(EventRow, order_key, TEXT),
+	COLUMN(EventRow, sku, TEXT),
+	COLUMN(EventRow, detail, JSONB),
+};
+/* clang-format on */
+
+StaticAssertDecl(lengthof(order_columns) <= MAX_COLUMNS, "the widest table must fit MAX_COLUMNS");
+
+const TableDef table_defs[NUM_TABLES] = {
+	[TABLE_ITEM] = TABLE("item", ItemRow, item_columns),
+	[TABLE_BUCKET] = TABLE("bucket", BucketRow, bucket_columns),
+	[TABLE_ORDER] = TABLE("order_record", OrderRow, order_columns),
+	[TABLE_MOVEMENT] = TABLE("movement", MovementRow, movement_columns),
+	[TABLE_PAYMENT] = TABLE("payment", PaymentRow, payment_columns),
+	[TABLE_REQUEST] = TABLE("request", RequestRow, request_columns),
+	[TABLE_SALE] = TABLE("sale", SaleRow, sale_columns),
+	[TABLE_TALLY] = TABLE("tally", TallyRow, tally_columns),
+	[TABLE_BLOCKED_BUYER] = TABLE("blocked_buyer", BlockRow, blocked_buyer_columns),
+	[TABLE_BLOCKED_NETWORK] = TABLE("blocked_network", BlockRow, blocked_network_columns),
+	[TABLE_LEASE] = TABLE("lease_record", LeaseRow, lease_columns),
+	[TABLE_SUBSCRIBER] = TABLE("subscriber", SubscriberRow, subscriber_columns),
+	[TABLE_EVENT] = TABLE("event", EventRow, event_columns),
+};
+
+const IndexDef index_defs[NUM_INDEXES] = {
+	[ITEM_BY_ID] = {"item_pkey", "id", TABLE_ITEM, true},
+	[ITEM_BY_SKU] = {"item_sku_key", "sku, shop", TABLE_ITEM, true},
+	[ITEM_BY_FOLDED_SKU] = {"item_folded_key", "folded_sku, shop", TABLE_ITEM, false},
+	[BUCKET_BY_SLOT] = {"bucket_pkey", "counter_id, slot", TABLE_BUCKET, true},
+	[BUCKET_IF_SPLIT] = {"bucket_split_idx", "counter_id", TABLE_BUCKET, false},
+	[ORDER_BY_KEY] = {"order_record_pkey", "order_key, shop", TABLE_ORDER, false},
+	[ORDER_BY_DEADLINE] = {"order_due_idx", "expires_at", TABLE_ORDER, false},
+	[ORDER_BY_ADDRESS] = {"order_address_idx", "sale_id, address_hash, created_at", TABLE_ORDER,
+						  false},
+	[MOVEMENT_BY_ITEM] = {"movement_pkey", "item_id, at, id", TABLE_MOVEMENT, false},
+	[PAYMENT_BY_REF] = {"payment_pkey", "order_key, shop, payment_ref", TABLE_PAYMENT, false},
+	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, false},
+	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, true},
+	[SALE_BY_KEY] = {"sale_name_key", "sale_key, shop", TABLE_SALE, true},
+	[TALLY_BY_SUBJECT] = {"tally_pkey", "sale_id, is_address, subject", TABLE_TALLY, false},
+	[BLOCK_BY_BUYER] = {"blocked_buyer_pkey", "buyer, shop", TABLE_BLOCKED_BUYER, false},
+	[BLOCK_BY_NETWORK] = {"blocked_network_pkey", "shop, network", TABLE_BLOCKED_NETWORK, false},
+	[BLOCK_BY_MASK] = {"blocked_mask_idx", "shop, mask_bits", TABLE_BLOCKED_NETWORK, false},
+	[LEASE_BY_NAME] = {"lease_record_pkey", "name, shop", TABLE_LEASE, true},
+	[SUBSCRIBER_BY_NAME] = {"subscriber_pkey", "shop, subscriber", TABLE_SUBSCRIBER, false},
+	[EVENT_BY_SUBSCRIBER] = {"event_pkey", "subscriber_id, id", TABLE_EVENT, false},
+};
+
+const char *const order_status_names[NUM_ORDER_STATUSES] = {"pending", "paying", "paid",
+															"cancelled"};

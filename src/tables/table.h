@@ -1,0 +1,59 @@
+/*
+ * table.h
+ *		What the files of this directory share.  The domain does not include this.
+ */
+#ifndef STOCK_TABLE_H
+#define STOCK_TABLE_H
+
+#include "storage/lock.h"
+#include "tables/binding.h"
+#include "tables/row.h"
+
+/* A table that the current call has open */
+typedef struct Table
+{
+	TableId id;
+	const TableDef *def;
+	Relation rel;
+	const Binding *binding;
+	Relation *indexes;	  /* in the binding's order, opened on first use */
+	TupleTableSlot *slot; /* made on first use */
+} Table;
+
+/* call.c */
+extern Table *call_table(TableId id);
+extern Relation call_index(Table *table, int position);
+extern TupleTableSlot *call_slot(Table *table);
+extern Snapshot call_snapshot(void);
+extern Snapshot call_transaction_snapshot(void);
+extern void call_wrote(void);
+extern void call_set_in_user_code(bool in_user_code);
+extern void call_count_wait(void);
+
+/* read.c */
+typedef enum Presence
+{
+	KEY_ABSENT,
+	KEY_PRESENT,
+	KEY_UNCOMMITTED
+} Presence;
+
+extern Presence key_probe(IndexId index, Row *record, TransactionId *inserter);
+extern uint64 key_hash(IndexId index, const Row *record);
+extern void raise_conflict(void);
+
+/* hint.c */
+extern bool hint_get(uint64 hash, ItemPointer tid);
+extern void hint_put(uint64 hash, const ItemPointerData *tid);
+
+/* sql.c */
+extern void sql_write(Table *table, CmdType command, Row *record, const Datum *values,
+					  const bool *nulls);
+
+static inline const BoundIndex *
+table_key(const Table *table, IndexId index)
+{
+	return &table->binding->indexes[table->binding->positions[index]];
+}
+
+#endif
