@@ -99,5 +99,25 @@ subtest 'not while a restore is under way' => sub {
 	ok(wait_until('the merge', sub { buckets('restored') == 1 }), 'until the restore is over');
 };
 
+subtest 'not on a logical subscriber' => sub {
+	my $publisher = start_node('publisher', allows_streaming => 'logical');
+	my $source    = connect_to($publisher);
+	my $copy      = create_database($node, 'copy');
+	my $split     = 'SELECT count(*) > 2 FROM stock.bucket';
+	set_expiry($copy, 'off');
+	answer($source, $_) for q{create_item('tee', 1000)}, q{set_sale('soon', '{tee}', starts_at => now() + '1 day')};
+	$source->do('CREATE PUBLICATION buckets FOR TABLE stock.bucket');
+	$copy->do(sprintf 'CREATE SUBSCRIPTION buckets CONNECTION %s PUBLICATION buckets',
+		$copy->quote($publisher->connstr('postgres')));
+	wait_for_query($copy, $split);
+
+	# As it is just before a switch-over
+	$copy->do(q{SELECT setval('stock.id_seq', 1000); UPDATE stock.bucket SET changed_at = now() - interval '2 min'});
+	wait_for_worker_visit($copy);
+	ok(value($copy, $split), 'the buckets stay as the publisher has them');
+	$copy->do('DROP SUBSCRIPTION buckets');
+	ok(wait_until('the merge', sub { !value($copy, $split) }), 'until the subscription is gone');
+};
+
 audit_is_empty($node);
 done_testing;
