@@ -10,7 +10,12 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
-from bench.system import ROOT, Failure, cpu_seconds
+from bench.system import ROOT, Failure, cpu_seconds, output_of
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# What scripts/with-cluster sets to say where its server is.
+ENVIRONMENT = ("PGHOST", "PGPORT", "PGUSER", "PGDATA", "PATH", "STOCK_SERVER_LOG")
 
 
 class Database:
@@ -20,9 +25,21 @@ class Database:
         self.cluster = cluster
         self.name = name
         self.conninfo = make_conninfo(host=cluster.host, port=cluster.port, dbname=name)
-        self.connection = self.connect()
+        self._connection: Connection | None = None
+        cluster.databases.append(self)
 
-    def connect(self) -> psycopg.Connection[tuple[Any, ...]]:
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None:
+            self._connection = self.connect()
+        return self._connection
+
+    def disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def connect(self) -> Connection:
         return psycopg.connect(
             self.conninfo,
             user=self.cluster.user,
@@ -41,10 +58,12 @@ class Database:
 
 
 class Cluster:
-    def __init__(self, host: str, port: str, user: str) -> None:
-        self.host = host
-        self.port = port
-        self.user = user
+    def __init__(self, environment: dict[str, str]) -> None:
+        self.environment = environment
+        self.host = environment["PGHOST"]
+        self.port = environment["PGPORT"]
+        self.user = environment["PGUSER"]
+        self.databases: list[Database] = []
         self.admin = Database(self, "postgres")
         self._numbers = itertools.count(1)
 
@@ -57,8 +76,18 @@ class Cluster:
         try:
             yield database
         finally:
-            database.connection.close()
+            database.disconnect()
             self.admin.run(sql.SQL("DROP DATABASE {} (FORCE)").format(identifier))
+
+    def disconnect(self) -> None:
+        for database in self.databases:
+            database.disconnect()
+
+    def restart(self, *wrapper: str) -> None:
+        """Each database connects again when it is next used."""
+        self.disconnect()
+        variables = (f"{name}={value}" for name, value in self.environment.items())
+        output_of("env", *variables, ROOT / "bench/restart", *wrapper)
 
     def counters(self) -> dict[str, float]:
         """Bytes of WAL, transaction ids, and CPU microseconds of the live processes."""
@@ -84,7 +113,7 @@ def private_cluster(settings: dict[str, str]) -> Iterator[Cluster]:
     command = [str(ROOT / "scripts/with-cluster")]
     for name, value in settings.items():
         command += ["-c", f"{name}={value}"]
-    command += ["sh", "-c", 'printf "%s\\n" "$PGHOST" "$PGPORT" "$PGUSER"; exec cat']
+    command += ["sh", "-c", f"printenv {' '.join(ENVIRONMENT)}; exec cat"]
 
     # In a session of its own, Ctrl-C leaves it up until its users have cleaned up.
     with subprocess.Popen(
@@ -94,12 +123,13 @@ def private_cluster(settings: dict[str, str]) -> Iterator[Cluster]:
         text=True,
         start_new_session=True,
     ) as keeper:
-        address = [
-            line.rstrip("\n") for line in itertools.islice(keeper.stdout or (), 3)
-        ]
-        if len(address) < 3:
+        lines = (line.rstrip("\n") for line in keeper.stdout or ())
+        environment = dict(zip(ENVIRONMENT, lines))
+        if len(environment) < len(ENVIRONMENT):
             raise Failure("the cluster did not start")
-        cluster = Cluster(*address)
-        with cluster.admin.connection:
+        cluster = Cluster(environment)
+        try:
             cluster.admin.run("DROP DATABASE shop (FORCE)")
             yield cluster
+        finally:
+            cluster.disconnect()

@@ -18,6 +18,7 @@ COLUMNS = {
     "router_cpu": "router CPU µs",
     "meanwhile": "placed a second meanwhile",
     "ms": "ms",
+    "instructions": "instructions",
     "early": "MB after 100,000 calls",
     "late": "MB after 1,000,000 calls",
     "peak": "MB at the peak",
@@ -111,7 +112,7 @@ def bound(target: Target) -> str:
     if target.at_least is not None:
         return f"≥ {target.at_least:g}{target.unit}"
     if target.at_most is not None:
-        return f"≤ {target.at_most:g}{target.unit}"
+        return f"≤ {target.at_most:,g}{target.unit}"
     return ""
 
 

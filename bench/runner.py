@@ -39,7 +39,8 @@ def run_group(cluster: Cluster, group: Group, options: Options) -> Result:
     samples: dict[str, list[Sample]] = {row.name: [] for row in group.rows}
     with ExitStack() as cleanup:
         lab = Lab(cluster, options, cleanup)
-        cluster.prepare_wal(lab.scaled(WAL_SEGMENTS))
+        if group.timed:
+            cluster.prepare_wal(lab.scaled(WAL_SEGMENTS))
         flush = flush_ms()
 
         runs: dict[str, Run] = {}

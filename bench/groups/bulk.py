@@ -241,6 +241,14 @@ GROUPS = [
                 once=True,
             ),
         ],
+        [
+            Target(
+                "Bytes on disk of a paid and shipped order",
+                highest("shipped", "disk"),
+                at_most=1100,
+                unit="",
+            )
+        ],
         metrics=("disk", "tables", "indexes"),
     ),
 ]

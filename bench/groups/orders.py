@@ -7,7 +7,7 @@ from bench import stock, workloads
 from bench.lab import Lab
 from bench.peers import mongodb, postgres, redis
 from bench.pgbench import Workload
-from bench.plan import Group, Prepare, Row, Run, Target, ratio
+from bench.plan import Group, Prepare, Row, Run, Target, highest, ratio
 from bench.shop import HOT, PLENTY, Shop, under_load
 from bench.system import CORES
 from bench.workloads import BATCH_SIZE, NEW_KEY, ORDER, PLACE, held_open
@@ -146,6 +146,9 @@ GROUPS = [
                 ratio("stock", "queued"),
             ),
             Target("One item, against MongoDB", ratio("stock", "mongodb")),
+            Target(
+                "WAL bytes of an order", highest("stock", "wal"), at_most=700, unit=""
+            ),
         ],
         pace=1,
     ),
