@@ -23,7 +23,8 @@ EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
-ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale --outputdir=. --load-extension=stock
+ISOLATION_OPTS = --inputdir=test --encoding=UTF8 --no-locale --outputdir=. --load-extension=stock \
+	--launcher='perl test/specs/launcher.pl'
 
 # The JIT could inline none of these functions, so do not ask for clang.
 override with_llvm = no

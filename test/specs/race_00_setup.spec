@@ -1,9 +1,9 @@
 # Installs the helpers that the other specs share, so it must run before them.
 #
-# In those specs session a goes first and session b races it.  A race is run in
-# each isolation level, once with a committing and once with a rolling back, and
-# ends by showing race.state.  Above READ COMMITTED, b may get a serialization
-# failure instead of its answer.
+# In those specs session a goes first and session b races it.  launcher.pl runs
+# a race in each isolation LEVEL and with each ENDING of a's transaction.  Most
+# specs show race.state afterwards.  Above READ COMMITTED, b may get a
+# serialization failure (40001) instead of its answer.
 
 setup {
     -- Where the library is preloaded, the worker must not expire orders here.

@@ -13,21 +13,12 @@ setup {
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_count_5 { SELECT outcome, available FROM stock.set_on_hand('A', 5); }
 step a_order { SELECT outcome FROM stock.place_order('first', 'A', 2); }
 step a_cancel { SELECT outcome FROM stock.cancel_order('unpaid'); }
 step a_ship { SELECT outcome FROM stock.ship('paid'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_count_5 { SELECT outcome, available FROM stock.set_on_hand('A', 5); }
 step b_count_12_earlier { SELECT outcome, available FROM stock.set_on_hand('A', 12, counted_at => now()); }
 step b_order { SELECT outcome FROM stock.place_order('second', 'A', 2); }
@@ -37,58 +28,18 @@ step b_restock { SELECT outcome, available FROM stock.increment('A', 4); }
 
 # The count includes an order in flight in the shortfall; an order that waited
 # for the count finds nothing left.
-permutation a_rc b_rc a_order b_count_5 a_commit b_commit
-permutation a_rc b_rc a_order b_count_5 a_rollback b_commit
-permutation a_rr b_rr a_order b_count_5 a_commit b_commit
-permutation a_rr b_rr a_order b_count_5 a_rollback b_commit
-permutation a_ser b_ser a_order b_count_5 a_commit b_commit
-permutation a_ser b_ser a_order b_count_5 a_rollback b_commit
-permutation a_rc b_rc a_count_5 b_order a_commit b_commit
-permutation a_rc b_rc a_count_5 b_order a_rollback b_commit
-permutation a_rr b_rr a_count_5 b_order a_commit b_commit
-permutation a_rr b_rr a_count_5 b_order a_rollback b_commit
-permutation a_ser b_ser a_count_5 b_order a_commit b_commit
-permutation a_ser b_ser a_count_5 b_order a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_count_5 a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_count_5 b_order a_ENDING b_commit
 
 # Units that come back or in pay off the shortfall first, in either order.
-permutation a_rc b_rc a_count_5 b_cancel a_commit b_commit
-permutation a_rc b_rc a_count_5 b_cancel a_rollback b_commit
-permutation a_rr b_rr a_count_5 b_cancel a_commit b_commit
-permutation a_rr b_rr a_count_5 b_cancel a_rollback b_commit
-permutation a_ser b_ser a_count_5 b_cancel a_commit b_commit
-permutation a_ser b_ser a_count_5 b_cancel a_rollback b_commit
-permutation a_rc b_rc a_cancel b_count_5 a_commit b_commit
-permutation a_rc b_rc a_cancel b_count_5 a_rollback b_commit
-permutation a_rr b_rr a_cancel b_count_5 a_commit b_commit
-permutation a_rr b_rr a_cancel b_count_5 a_rollback b_commit
-permutation a_ser b_ser a_cancel b_count_5 a_commit b_commit
-permutation a_ser b_ser a_cancel b_count_5 a_rollback b_commit
-permutation a_rc b_rc a_count_5 b_restock a_commit b_commit
-permutation a_rc b_rc a_count_5 b_restock a_rollback b_commit
-permutation a_rr b_rr a_count_5 b_restock a_commit b_commit
-permutation a_rr b_rr a_count_5 b_restock a_rollback b_commit
-permutation a_ser b_ser a_count_5 b_restock a_commit b_commit
-permutation a_ser b_ser a_count_5 b_restock a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_count_5 b_cancel a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_cancel b_count_5 a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_count_5 b_restock a_ENDING b_commit
 
 # Six units cannot be shipped from a shelf that was just found to hold five.
-permutation a_rc b_rc a_count_5 b_ship a_commit b_commit
-permutation a_rc b_rc a_count_5 b_ship a_rollback b_commit
-permutation a_rr b_rr a_count_5 b_ship a_commit b_commit
-permutation a_rr b_rr a_count_5 b_ship a_rollback b_commit
-permutation a_ser b_ser a_count_5 b_ship a_commit b_commit
-permutation a_ser b_ser a_count_5 b_ship a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_count_5 b_ship a_ENDING b_commit
 
 # b counted as its transaction began, before a's call.  A shipment is applied
 # on top of that count, and a later count makes it stale.
-permutation a_rc b_rc a_ship b_count_12_earlier a_commit b_commit
-permutation a_rc b_rc a_ship b_count_12_earlier a_rollback b_commit
-permutation a_rr b_rr a_ship b_count_12_earlier a_commit b_commit
-permutation a_rr b_rr a_ship b_count_12_earlier a_rollback b_commit
-permutation a_ser b_ser a_ship b_count_12_earlier a_commit b_commit
-permutation a_ser b_ser a_ship b_count_12_earlier a_rollback b_commit
-permutation a_rc b_rc a_count_5 b_count_12_earlier a_commit b_commit
-permutation a_rc b_rc a_count_5 b_count_12_earlier a_rollback b_commit
-permutation a_rr b_rr a_count_5 b_count_12_earlier a_commit b_commit
-permutation a_rr b_rr a_count_5 b_count_12_earlier a_rollback b_commit
-permutation a_ser b_ser a_count_5 b_count_12_earlier a_commit b_commit
-permutation a_ser b_ser a_count_5 b_count_12_earlier a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_ship b_count_12_earlier a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_count_5 b_count_12_earlier a_ENDING b_commit

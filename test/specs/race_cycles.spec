@@ -17,7 +17,6 @@ step a_order_30 { SELECT outcome, detail FROM stock.place_order('a2', 'A', 30); 
 step a_lock { SELECT outcome FROM stock.lock_item('A'); }
 step a_restock { SELECT outcome FROM stock.increment('A', 100); }
 step a_swap { SELECT outcome, attempts FROM stock.decrement_cas('A'); }
-step a_commit { COMMIT; }
 
 session b
 setup { BEGIN; DO $$ BEGIN PERFORM stock.place_order('b1', 'A'); END $$; }
@@ -35,7 +34,6 @@ step b_restock { SELECT outcome FROM stock.increment('A', 100); }
 step b_swap { SELECT outcome, attempts FROM stock.decrement_cas('A'); }
 step b_pay { SELECT outcome FROM stock.confirm_payment('b1', 'pay'); }
 step b_cancel { SELECT outcome FROM stock.cancel_order('b1'); }
-step b_commit { COMMIT; }
 
 # a waits for b's last unit.  b would wait for a's, and is refused instead.
 permutation a_order_30 b_order_30 b_commit a_commit

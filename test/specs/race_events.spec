@@ -11,61 +11,27 @@ setup {
 teardown { SELECT subscriber, backlog FROM stock.subscribers; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_take_2 { SELECT count(*) FROM stock.take_events('mailer', 2); }
 step a_order { SELECT outcome FROM stock.place_order('o4', 'A'); }
 step a_subscribe { SELECT outcome, replayed FROM stock.subscribe('other'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT stock.available('A'); }
 step b_take { SELECT count(*) FROM stock.take_events('mailer'); }
 step b_subscribe { SELECT outcome, replayed FROM stock.subscribe('other'); }
 step b_unsubscribe { SELECT outcome FROM stock.unsubscribe('mailer'); }
 
 # b skips what a has taken, and gets it after all if a rolls back.
-permutation a_rc b_rc a_take_2 b_take a_commit b_take b_commit
-permutation a_rc b_rc a_take_2 b_take a_rollback b_take b_commit
-permutation a_rr b_rr a_take_2 b_take a_commit b_take b_commit
-permutation a_rr b_rr a_take_2 b_take a_rollback b_take b_commit
-permutation a_ser b_ser a_take_2 b_take a_commit b_take b_commit
-permutation a_ser b_ser a_take_2 b_take a_rollback b_take b_commit
+permutation a_LEVEL b_LEVEL a_take_2 b_take a_ENDING b_take b_commit
 
 # An old snapshot does not deliver an event a second time.
-permutation a_rc b_rc b_look a_take_2 a_commit b_take b_commit
-permutation a_rc b_rc b_look a_take_2 a_rollback b_take b_commit
-permutation a_rr b_rr b_look a_take_2 a_commit b_take b_commit
-permutation a_rr b_rr b_look a_take_2 a_rollback b_take b_commit
-permutation a_ser b_ser b_look a_take_2 a_commit b_take b_commit
-permutation a_ser b_ser b_look a_take_2 a_rollback b_take b_commit
+permutation a_LEVEL b_LEVEL b_look a_take_2 a_ENDING b_take b_commit
 
 # An event is there only once its cause has committed.
-permutation a_rc b_rc a_order b_take a_commit b_take b_commit
-permutation a_rc b_rc a_order b_take a_rollback b_take b_commit
-permutation a_rr b_rr a_order b_take a_commit b_take b_commit
-permutation a_rr b_rr a_order b_take a_rollback b_take b_commit
-permutation a_ser b_ser a_order b_take a_commit b_take b_commit
-permutation a_ser b_ser a_order b_take a_rollback b_take b_commit
+permutation a_LEVEL b_LEVEL a_order b_take a_ENDING b_take b_commit
 
 # Two subscriptions under one name.
-permutation a_rc b_rc a_subscribe b_subscribe a_commit b_commit
-permutation a_rc b_rc a_subscribe b_subscribe a_rollback b_commit
-permutation a_rr b_rr a_subscribe b_subscribe a_commit b_commit
-permutation a_rr b_rr a_subscribe b_subscribe a_rollback b_commit
-permutation a_ser b_ser a_subscribe b_subscribe a_commit b_commit
-permutation a_ser b_ser a_subscribe b_subscribe a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_subscribe b_subscribe a_ENDING b_commit
 
 # Unsubscribing while events are being taken.
-permutation a_rc b_rc a_take_2 b_unsubscribe a_commit b_commit
-permutation a_rc b_rc a_take_2 b_unsubscribe a_rollback b_commit
-permutation a_rr b_rr a_take_2 b_unsubscribe a_commit b_commit
-permutation a_rr b_rr a_take_2 b_unsubscribe a_rollback b_commit
-permutation a_ser b_ser a_take_2 b_unsubscribe a_commit b_commit
-permutation a_ser b_ser a_take_2 b_unsubscribe a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_2 b_unsubscribe a_ENDING b_commit

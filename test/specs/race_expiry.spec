@@ -13,21 +13,12 @@ setup {
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_expire { SELECT stock.expire_orders(); }
 step a_cancel { SELECT outcome, replayed FROM stock.cancel_order('o', 'buyer'); }
 step a_confirm { SELECT outcome, status FROM stock.confirm_payment('o', 'pay'); }
 step a_lock { SELECT outcome FROM stock.lock_item('A'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT status FROM stock.orders WHERE order_key = 'o'; }
 step b_expire { SELECT stock.expire_orders(); }
 step b_cancel { SELECT outcome, replayed FROM stock.cancel_order('o', 'buyer'); }
@@ -35,57 +26,17 @@ step b_confirm { SELECT outcome, status FROM stock.confirm_payment('o', 'pay'); 
 step b_begin { SELECT outcome, status FROM stock.begin_payment('o', 'pay'); }
 
 # The buyer and expiry both cancel: the units come back once.
-permutation a_rc b_rc a_cancel b_expire a_commit b_commit
-permutation a_rc b_rc a_cancel b_expire a_rollback b_commit
-permutation a_rr b_rr a_cancel b_expire a_commit b_commit
-permutation a_rr b_rr a_cancel b_expire a_rollback b_commit
-permutation a_ser b_ser a_cancel b_expire a_commit b_commit
-permutation a_ser b_ser a_cancel b_expire a_rollback b_commit
-permutation a_rc b_rc a_expire b_cancel a_commit b_commit
-permutation a_rc b_rc a_expire b_cancel a_rollback b_commit
-permutation a_rr b_rr a_expire b_cancel a_commit b_commit
-permutation a_rr b_rr a_expire b_cancel a_rollback b_commit
-permutation a_ser b_ser a_expire b_cancel a_commit b_commit
-permutation a_ser b_ser a_expire b_cancel a_rollback b_commit
-permutation a_rc b_rc a_expire b_begin a_commit b_commit
-permutation a_rc b_rc a_expire b_begin a_rollback b_commit
-permutation a_rr b_rr a_expire b_begin a_commit b_commit
-permutation a_rr b_rr a_expire b_begin a_rollback b_commit
-permutation a_ser b_ser a_expire b_begin a_commit b_commit
-permutation a_ser b_ser a_expire b_begin a_rollback b_commit
-permutation a_rc b_rc a_expire b_expire a_commit b_commit
-permutation a_rc b_rc a_expire b_expire a_rollback b_commit
-permutation a_rr b_rr a_expire b_expire a_commit b_commit
-permutation a_rr b_rr a_expire b_expire a_rollback b_commit
-permutation a_ser b_ser a_expire b_expire a_commit b_commit
-permutation a_ser b_ser a_expire b_expire a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_cancel b_expire a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_expire b_cancel a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_expire b_begin a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_expire b_expire a_ENDING b_commit
 
 # Paid at the deadline: the order keeps its units or the payment is refunded.
-permutation a_rc b_rc a_confirm b_expire a_commit b_commit
-permutation a_rc b_rc a_confirm b_expire a_rollback b_commit
-permutation a_rr b_rr a_confirm b_expire a_commit b_commit
-permutation a_rr b_rr a_confirm b_expire a_rollback b_commit
-permutation a_ser b_ser a_confirm b_expire a_commit b_commit
-permutation a_ser b_ser a_confirm b_expire a_rollback b_commit
-permutation a_rc b_rc a_expire b_confirm a_commit b_commit
-permutation a_rc b_rc a_expire b_confirm a_rollback b_commit
-permutation a_rr b_rr a_expire b_confirm a_commit b_commit
-permutation a_rr b_rr a_expire b_confirm a_rollback b_commit
-permutation a_ser b_ser a_expire b_confirm a_commit b_commit
-permutation a_ser b_ser a_expire b_confirm a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_confirm b_expire a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_expire b_confirm a_ENDING b_commit
 
 # An order that was paid after the snapshot was taken is not expired.
-permutation a_rc b_rc b_look a_confirm a_commit b_expire b_commit
-permutation a_rc b_rc b_look a_confirm a_rollback b_expire b_commit
-permutation a_rr b_rr b_look a_confirm a_commit b_expire b_commit
-permutation a_rr b_rr b_look a_confirm a_rollback b_expire b_commit
-permutation a_ser b_ser b_look a_confirm a_commit b_expire b_commit
-permutation a_ser b_ser b_look a_confirm a_rollback b_expire b_commit
+permutation a_LEVEL b_LEVEL b_look a_confirm a_ENDING b_expire b_commit
 
 # An order whose item is locked is left for the next call.
-permutation a_rc b_rc a_lock b_expire a_commit b_expire b_commit
-permutation a_rc b_rc a_lock b_expire a_rollback b_expire b_commit
-permutation a_rr b_rr a_lock b_expire a_commit b_expire b_commit
-permutation a_rr b_rr a_lock b_expire a_rollback b_expire b_commit
-permutation a_ser b_ser a_lock b_expire a_commit b_expire b_commit
-permutation a_ser b_ser a_lock b_expire a_rollback b_expire b_commit
+permutation a_LEVEL b_LEVEL a_lock b_expire a_ENDING b_expire b_commit

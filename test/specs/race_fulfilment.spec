@@ -5,21 +5,12 @@ setup { DO $$ BEGIN PERFORM stock.create_item('A', 5), stock.place_order('o', 'A
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_amend { SELECT outcome FROM stock.amend_order('o', race.lines('A 5')); }
 step a_confirm { SELECT outcome FROM stock.confirm_payment('o', 'pay'); }
 step a_ship { SELECT outcome FROM stock.ship('o', race.lines('A 2'), 'parcel_1'); }
 step a_return { SELECT outcome FROM stock.return_lines('o', true, race.lines('A 2'), 'return_1'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_order { SELECT outcome FROM stock.place_order('second', 'A', 2); }
 step b_confirm { SELECT outcome FROM stock.confirm_payment('o', 'pay'); }
 step b_cancel { SELECT outcome FROM stock.cancel_order('o'); }
@@ -29,53 +20,18 @@ step b_cancel_rest { SELECT outcome FROM stock.cancel_lines('o'); }
 step b_return { SELECT outcome FROM stock.return_lines('o', true, race.lines('A 1'), 'return_2'); }
 
 # An amendment and a new order want the last units.
-permutation a_rc b_rc a_amend b_order a_commit b_commit
-permutation a_rc b_rc a_amend b_order a_rollback b_commit
-permutation a_rr b_rr a_amend b_order a_commit b_commit
-permutation a_rr b_rr a_amend b_order a_rollback b_commit
-permutation a_ser b_ser a_amend b_order a_commit b_commit
-permutation a_ser b_ser a_amend b_order a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_amend b_order a_ENDING b_commit
 
 # Whoever waited for an amendment moves the amended lines.
-permutation a_rc b_rc a_amend b_confirm a_commit b_commit
-permutation a_rc b_rc a_amend b_confirm a_rollback b_commit
-permutation a_rr b_rr a_amend b_confirm a_commit b_commit
-permutation a_rr b_rr a_amend b_confirm a_rollback b_commit
-permutation a_ser b_ser a_amend b_confirm a_commit b_commit
-permutation a_ser b_ser a_amend b_confirm a_rollback b_commit
-permutation a_rc b_rc a_amend b_cancel a_commit b_commit
-permutation a_rc b_rc a_amend b_cancel a_rollback b_commit
-permutation a_rr b_rr a_amend b_cancel a_commit b_commit
-permutation a_rr b_rr a_amend b_cancel a_rollback b_commit
-permutation a_ser b_ser a_amend b_cancel a_commit b_commit
-permutation a_ser b_ser a_amend b_cancel a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_amend b_confirm a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_amend b_cancel a_ENDING b_commit
 
 # The same parcel twice, and two parcels that together exceed the order.
-permutation a_confirm a_rc b_rc a_ship b_ship_again a_commit b_commit
-permutation a_confirm a_rc b_rc a_ship b_ship_again a_rollback b_commit
-permutation a_confirm a_rr b_rr a_ship b_ship_again a_commit b_commit
-permutation a_confirm a_rr b_rr a_ship b_ship_again a_rollback b_commit
-permutation a_confirm a_ser b_ser a_ship b_ship_again a_commit b_commit
-permutation a_confirm a_ser b_ser a_ship b_ship_again a_rollback b_commit
-permutation a_confirm a_rc b_rc a_ship b_ship_more a_commit b_commit
-permutation a_confirm a_rc b_rc a_ship b_ship_more a_rollback b_commit
-permutation a_confirm a_rr b_rr a_ship b_ship_more a_commit b_commit
-permutation a_confirm a_rr b_rr a_ship b_ship_more a_rollback b_commit
-permutation a_confirm a_ser b_ser a_ship b_ship_more a_commit b_commit
-permutation a_confirm a_ser b_ser a_ship b_ship_more a_rollback b_commit
+permutation a_confirm a_LEVEL b_LEVEL a_ship b_ship_again a_ENDING b_commit
+permutation a_confirm a_LEVEL b_LEVEL a_ship b_ship_more a_ENDING b_commit
 
 # Only what was not shipped goes back on sale.
-permutation a_confirm a_rc b_rc a_ship b_cancel_rest a_commit b_commit
-permutation a_confirm a_rc b_rc a_ship b_cancel_rest a_rollback b_commit
-permutation a_confirm a_rr b_rr a_ship b_cancel_rest a_commit b_commit
-permutation a_confirm a_rr b_rr a_ship b_cancel_rest a_rollback b_commit
-permutation a_confirm a_ser b_ser a_ship b_cancel_rest a_commit b_commit
-permutation a_confirm a_ser b_ser a_ship b_cancel_rest a_rollback b_commit
+permutation a_confirm a_LEVEL b_LEVEL a_ship b_cancel_rest a_ENDING b_commit
 
 # Two returns that together exceed what was shipped.
-permutation a_confirm a_ship a_rc b_rc a_return b_return a_commit b_commit
-permutation a_confirm a_ship a_rc b_rc a_return b_return a_rollback b_commit
-permutation a_confirm a_ship a_rr b_rr a_return b_return a_commit b_commit
-permutation a_confirm a_ship a_rr b_rr a_return b_return a_rollback b_commit
-permutation a_confirm a_ship a_ser b_ser a_return b_return a_commit b_commit
-permutation a_confirm a_ship a_ser b_ser a_return b_return a_rollback b_commit
+permutation a_confirm a_ship a_LEVEL b_LEVEL a_return b_return a_ENDING b_commit

@@ -11,21 +11,12 @@ setup {
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_lock { SELECT outcome, available FROM stock.lock_item('A'); }
 step a_order { SELECT outcome FROM stock.place_order('first', 'A'); }
 step a_take_all { SELECT outcome, available FROM stock.decrement('A', 64); }
 step a_archive { SELECT outcome FROM stock.archive_item('A'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT stock.available('A'); }
 step b_lock { SELECT outcome, available FROM stock.lock_item('A'); }
 step b_order { SELECT outcome FROM stock.place_order('second', 'A'); }
@@ -35,67 +26,22 @@ step b_confirm { SELECT outcome FROM stock.confirm_payment('old', 'pay'); }
 step b_archive { SELECT outcome, available FROM stock.archive_item('A'); }
 
 # Readers pass the lock and buyers wait.  The holder can use what it read.
-permutation a_rc b_rc a_lock b_look b_order a_take_all a_commit b_commit
-permutation a_rc b_rc a_lock b_look b_order a_take_all a_rollback b_commit
-permutation a_rr b_rr a_lock b_look b_order a_take_all a_commit b_commit
-permutation a_rr b_rr a_lock b_look b_order a_take_all a_rollback b_commit
-permutation a_ser b_ser a_lock b_look b_order a_take_all a_commit b_commit
-permutation a_ser b_ser a_lock b_look b_order a_take_all a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_lock b_look b_order a_take_all a_ENDING b_commit
 
 # Units on their way back wait as well, and so does a second lock.
-permutation a_rc b_rc a_lock b_cancel a_commit b_commit
-permutation a_rc b_rc a_lock b_cancel a_rollback b_commit
-permutation a_rr b_rr a_lock b_cancel a_commit b_commit
-permutation a_rr b_rr a_lock b_cancel a_rollback b_commit
-permutation a_ser b_ser a_lock b_cancel a_commit b_commit
-permutation a_ser b_ser a_lock b_cancel a_rollback b_commit
-permutation a_rc b_rc a_lock b_lock a_commit b_commit
-permutation a_rc b_rc a_lock b_lock a_rollback b_commit
-permutation a_rr b_rr a_lock b_lock a_commit b_commit
-permutation a_rr b_rr a_lock b_lock a_rollback b_commit
-permutation a_ser b_ser a_lock b_lock a_commit b_commit
-permutation a_ser b_ser a_lock b_lock a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_lock b_cancel a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_lock b_lock a_ENDING b_commit
 
 # The lock waits for a buyer of any bucket, and reports what that one left.
-permutation a_rc b_rc a_order b_lock a_commit b_commit
-permutation a_rc b_rc a_order b_lock a_rollback b_commit
-permutation a_rr b_rr a_order b_lock a_commit b_commit
-permutation a_rr b_rr a_order b_lock a_rollback b_commit
-permutation a_ser b_ser a_order b_lock a_commit b_commit
-permutation a_ser b_ser a_order b_lock a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_lock a_ENDING b_commit
 
 # A buyer who waited for the archiving hears of it.
-permutation a_rc b_rc a_archive b_order a_commit b_commit
-permutation a_rc b_rc a_archive b_order a_rollback b_commit
-permutation a_rr b_rr a_archive b_order a_commit b_commit
-permutation a_rr b_rr a_archive b_order a_rollback b_commit
-permutation a_ser b_ser a_archive b_order a_commit b_commit
-permutation a_ser b_ser a_archive b_order a_rollback b_commit
-permutation a_rc b_rc a_archive b_take a_commit b_commit
-permutation a_rc b_rc a_archive b_take a_rollback b_commit
-permutation a_rr b_rr a_archive b_take a_commit b_commit
-permutation a_rr b_rr a_archive b_take a_rollback b_commit
-permutation a_ser b_ser a_archive b_take a_commit b_commit
-permutation a_ser b_ser a_archive b_take a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_archive b_order a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_archive b_take a_ENDING b_commit
 
 # So does one whose snapshot is older.
-permutation a_rc b_rc b_look a_archive a_commit b_order b_commit
-permutation a_rc b_rc b_look a_archive a_rollback b_order b_commit
-permutation a_rr b_rr b_look a_archive a_commit b_order b_commit
-permutation a_rr b_rr b_look a_archive a_rollback b_order b_commit
-permutation a_ser b_ser b_look a_archive a_commit b_order b_commit
-permutation a_ser b_ser b_look a_archive a_rollback b_order b_commit
+permutation a_LEVEL b_LEVEL b_look a_archive a_ENDING b_order b_commit
 
 # Archiving waits for an order in flight, and lets an open order finish.
-permutation a_rc b_rc a_order b_archive a_commit b_commit
-permutation a_rc b_rc a_order b_archive a_rollback b_commit
-permutation a_rr b_rr a_order b_archive a_commit b_commit
-permutation a_rr b_rr a_order b_archive a_rollback b_commit
-permutation a_ser b_ser a_order b_archive a_commit b_commit
-permutation a_ser b_ser a_order b_archive a_rollback b_commit
-permutation a_rc b_rc a_archive b_confirm a_commit b_commit
-permutation a_rc b_rc a_archive b_confirm a_rollback b_commit
-permutation a_rr b_rr a_archive b_confirm a_commit b_commit
-permutation a_rr b_rr a_archive b_confirm a_rollback b_commit
-permutation a_ser b_ser a_archive b_confirm a_commit b_commit
-permutation a_ser b_ser a_archive b_confirm a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_archive a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_archive b_confirm a_ENDING b_commit

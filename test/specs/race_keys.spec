@@ -5,11 +5,6 @@ setup { DO $$ BEGIN PERFORM stock.create_item('A', 5), stock.create_item('B', 5)
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_order { SELECT outcome, replayed FROM stock.place_order('k', 'A', 1); }
 step a_order_all { SELECT outcome, replayed FROM stock.place_order('k', 'A', 5); }
 step a_take { SELECT outcome, replayed FROM stock.decrement('A', 1, 'k'); }
@@ -18,10 +13,6 @@ step a_cancel { SELECT outcome FROM stock.cancel_order('k'); }
 step a_create { SELECT outcome FROM stock.create_item('new', 1); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT stock.available('A'); }
 step b_order { SELECT outcome, replayed FROM stock.place_order('k', 'A', 1); }
 step b_order_all { SELECT outcome, replayed FROM stock.place_order('k', 'A', 5); }
@@ -35,89 +26,29 @@ step b_create_upper { SELECT outcome FROM stock.create_item('NEW', 2); }
 
 # The duplicate waits, then replays or does the work itself.  It never raises
 # a unique violation.
-permutation a_rc b_rc a_order b_order a_commit b_commit
-permutation a_rc b_rc a_order b_order a_rollback b_commit
-permutation a_rr b_rr a_order b_order a_commit b_commit
-permutation a_rr b_rr a_order b_order a_rollback b_commit
-permutation a_ser b_ser a_order b_order a_commit b_commit
-permutation a_ser b_ser a_order b_order a_rollback b_commit
-permutation a_rc b_rc a_take b_cas a_commit b_commit
-permutation a_rc b_rc a_take b_cas a_rollback b_commit
-permutation a_rr b_rr a_take b_cas a_commit b_commit
-permutation a_rr b_rr a_take b_cas a_rollback b_commit
-permutation a_ser b_ser a_take b_cas a_commit b_commit
-permutation a_ser b_ser a_take b_cas a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_order a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_take b_cas a_ENDING b_commit
 
 # A retry that lost the last units to its own first try replays.  It must not
 # hear "insufficient", even if its snapshot is older than the first try.
-permutation a_rc b_rc a_order_all b_order_all a_commit b_commit
-permutation a_rc b_rc a_order_all b_order_all a_rollback b_commit
-permutation a_rr b_rr a_order_all b_order_all a_commit b_commit
-permutation a_rr b_rr a_order_all b_order_all a_rollback b_commit
-permutation a_ser b_ser a_order_all b_order_all a_commit b_commit
-permutation a_ser b_ser a_order_all b_order_all a_rollback b_commit
-permutation a_rc b_rc a_take_all b_take_all a_commit b_commit
-permutation a_rc b_rc a_take_all b_take_all a_rollback b_commit
-permutation a_rr b_rr a_take_all b_take_all a_commit b_commit
-permutation a_rr b_rr a_take_all b_take_all a_rollback b_commit
-permutation a_ser b_ser a_take_all b_take_all a_commit b_commit
-permutation a_ser b_ser a_take_all b_take_all a_rollback b_commit
-permutation a_rc b_rc b_look a_order_all a_commit b_order_all b_commit
-permutation a_rc b_rc b_look a_order_all a_rollback b_order_all b_commit
-permutation a_rr b_rr b_look a_order_all a_commit b_order_all b_commit
-permutation a_rr b_rr b_look a_order_all a_rollback b_order_all b_commit
-permutation a_ser b_ser b_look a_order_all a_commit b_order_all b_commit
-permutation a_ser b_ser b_look a_order_all a_rollback b_order_all b_commit
+permutation a_LEVEL b_LEVEL a_order_all b_order_all a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_take_all b_take_all a_ENDING b_commit
+permutation a_LEVEL b_LEVEL b_look a_order_all a_ENDING b_order_all b_commit
 
 # Another request under the same key.  The two share no item, so only the key
 # makes b wait.
-permutation a_rc b_rc a_order b_order_other a_commit b_commit
-permutation a_rc b_rc a_order b_order_other a_rollback b_commit
-permutation a_rr b_rr a_order b_order_other a_commit b_commit
-permutation a_rr b_rr a_order b_order_other a_rollback b_commit
-permutation a_ser b_ser a_order b_order_other a_commit b_commit
-permutation a_ser b_ser a_order b_order_other a_rollback b_commit
-permutation a_rc b_rc a_take b_take_other a_commit b_commit
-permutation a_rc b_rc a_take b_take_other a_rollback b_commit
-permutation a_rr b_rr a_take b_take_other a_commit b_commit
-permutation a_rr b_rr a_take b_take_other a_rollback b_commit
-permutation a_ser b_ser a_take b_take_other a_commit b_commit
-permutation a_ser b_ser a_take b_take_other a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_order_other a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_take b_take_other a_ENDING b_commit
 
 # The key comes first even for a request that could be refused without it.
-permutation a_rc b_rc a_order b_order_too_many a_commit b_commit
-permutation a_rc b_rc a_order b_order_too_many a_rollback b_commit
-permutation a_rr b_rr a_order b_order_too_many a_commit b_commit
-permutation a_rr b_rr a_order b_order_too_many a_rollback b_commit
-permutation a_ser b_ser a_order b_order_too_many a_commit b_commit
-permutation a_ser b_ser a_order b_order_too_many a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_order_too_many a_ENDING b_commit
 
 # Order keys and idempotency keys do not meet.
-permutation a_rc b_rc a_order b_take_other a_commit b_commit
-permutation a_rc b_rc a_order b_take_other a_rollback b_commit
-permutation a_rr b_rr a_order b_take_other a_commit b_commit
-permutation a_rr b_rr a_order b_take_other a_rollback b_commit
-permutation a_ser b_ser a_order b_take_other a_commit b_commit
-permutation a_ser b_ser a_order b_take_other a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order b_take_other a_ENDING b_commit
 
 # A retry while its order is being cancelled takes no units again.
-permutation a_order a_rc b_rc a_cancel b_order a_commit b_commit
-permutation a_order a_rc b_rc a_cancel b_order a_rollback b_commit
-permutation a_order a_rr b_rr a_cancel b_order a_commit b_commit
-permutation a_order a_rr b_rr a_cancel b_order a_rollback b_commit
-permutation a_order a_ser b_ser a_cancel b_order a_commit b_commit
-permutation a_order a_ser b_ser a_cancel b_order a_rollback b_commit
+permutation a_order a_LEVEL b_LEVEL a_cancel b_order a_ENDING b_commit
 
 # A SKU is a key too, whatever its case.
-permutation a_rc b_rc a_create b_create a_commit b_commit
-permutation a_rc b_rc a_create b_create a_rollback b_commit
-permutation a_rr b_rr a_create b_create a_commit b_commit
-permutation a_rr b_rr a_create b_create a_rollback b_commit
-permutation a_ser b_ser a_create b_create a_commit b_commit
-permutation a_ser b_ser a_create b_create a_rollback b_commit
-permutation a_rc b_rc a_create b_create_upper a_commit b_commit
-permutation a_rc b_rc a_create b_create_upper a_rollback b_commit
-permutation a_rr b_rr a_create b_create_upper a_commit b_commit
-permutation a_rr b_rr a_create b_create_upper a_rollback b_commit
-permutation a_ser b_ser a_create b_create_upper a_commit b_commit
-permutation a_ser b_ser a_create b_create_upper a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_create b_create a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_create b_create_upper a_ENDING b_commit

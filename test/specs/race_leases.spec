@@ -13,21 +13,12 @@ setup {
 teardown { SELECT name FROM stock.leases ORDER BY 1; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_acquire { SELECT outcome FROM stock.acquire_lease('new', '1 h'); }
 step a_take_over { SELECT outcome, l.token > t.token AS higher FROM race.token t, stock.acquire_lease('old', '1 h') l; }
 step a_hold { UPDATE race.token SET token = (SELECT token FROM stock.acquire_lease('new', '1 h')); }
 step a_release { SELECT outcome FROM race.token t, stock.release_lease('new', t.token); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT count(*) FROM stock.leases; }
 step b_acquire { SELECT outcome FROM stock.acquire_lease('new', '1 h'); }
 step b_acquire_soon { SELECT outcome FROM stock.acquire_lease('new', '1 h', '20 ms'); }
@@ -37,39 +28,15 @@ step b_release_old { SELECT outcome FROM race.token t, stock.release_lease('old'
 step b_renew { SELECT outcome FROM race.token t, stock.renew_lease('new', t.token, '2 h'); }
 
 # An uncommitted holder is "held" once the wait has passed.
-permutation a_rc b_rc a_acquire b_acquire_soon a_commit b_acquire b_commit
-permutation a_rc b_rc a_acquire b_acquire_soon a_rollback b_acquire b_commit
-permutation a_rr b_rr a_acquire b_acquire_soon a_commit b_acquire b_commit
-permutation a_rr b_rr a_acquire b_acquire_soon a_rollback b_acquire b_commit
-permutation a_ser b_ser a_acquire b_acquire_soon a_commit b_acquire b_commit
-permutation a_ser b_ser a_acquire b_acquire_soon a_rollback b_acquire b_commit
-permutation a_rc b_rc a_take_over b_take_over a_commit b_take_over b_commit
-permutation a_rc b_rc a_take_over b_take_over a_rollback b_take_over b_commit
-permutation a_rr b_rr a_take_over b_take_over a_commit b_take_over b_commit
-permutation a_rr b_rr a_take_over b_take_over a_rollback b_take_over b_commit
-permutation a_ser b_ser a_take_over b_take_over a_commit b_take_over b_commit
-permutation a_ser b_ser a_take_over b_take_over a_rollback b_take_over b_commit
+permutation a_LEVEL b_LEVEL a_acquire b_acquire_soon a_ENDING b_acquire b_commit
+permutation a_LEVEL b_LEVEL a_take_over b_take_over a_ENDING b_take_over b_commit
 
 # A waiter gets the lease when its holder rolls back or releases it.
-permutation a_rc b_rc a_acquire b_look b_await(*) a_rollback b_commit
-permutation a_rr b_rr a_acquire b_look b_await(*) a_rollback b_commit
-permutation a_ser b_ser a_acquire b_look b_await(*) a_rollback b_commit
-permutation a_hold a_rc b_rc a_release b_look b_await(*) a_commit b_commit
-permutation a_hold a_rr b_rr a_release b_look b_await(*) a_commit b_commit
-permutation a_hold a_ser b_ser a_release b_look b_await(*) a_commit b_commit
+permutation a_LEVEL b_LEVEL a_acquire b_look b_await(*) a_rollback b_commit
+permutation a_hold a_LEVEL b_LEVEL a_release b_look b_await(*) a_commit b_commit
 
 # The holder of the expired lease cannot release its successor's.
-permutation a_rc b_rc a_take_over b_release_old a_commit b_commit
-permutation a_rc b_rc a_take_over b_release_old a_rollback b_commit
-permutation a_rr b_rr a_take_over b_release_old a_commit b_commit
-permutation a_rr b_rr a_take_over b_release_old a_rollback b_commit
-permutation a_ser b_ser a_take_over b_release_old a_commit b_commit
-permutation a_ser b_ser a_take_over b_release_old a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_over b_release_old a_ENDING b_commit
 
 # A released lease cannot be renewed.
-permutation a_hold a_rc b_rc a_release b_renew a_commit b_commit
-permutation a_hold a_rc b_rc a_release b_renew a_rollback b_commit
-permutation a_hold a_rr b_rr a_release b_renew a_commit b_commit
-permutation a_hold a_rr b_rr a_release b_renew a_rollback b_commit
-permutation a_hold a_ser b_ser a_release b_renew a_commit b_commit
-permutation a_hold a_ser b_ser a_release b_renew a_rollback b_commit
+permutation a_hold a_LEVEL b_LEVEL a_release b_renew a_ENDING b_commit

@@ -16,8 +16,6 @@ teardown { SELECT sold, (SELECT count(*) FROM stock.audit()) AS problems FROM st
 
 session a
 setup { BEGIN; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_add_b { SELECT outcome FROM stock.set_sale('drop', ARRAY['A', 'B']); }
 step a_swap_for_b { SELECT outcome FROM stock.set_sale('drop', ARRAY['B']); }
 step a_lock_and_block { SELECT b.outcome FROM stock.lock_item('B'), stock.block('bob') b; }
@@ -26,7 +24,6 @@ step a_prune { SELECT stock.prune('5 minutes'); }
 
 session b
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT buyer FROM stock.blocks; }
-step b_commit { COMMIT; }
 step b_small_cart {
     SELECT outcome FROM stock.place_cart('second', race.lines('A 1, B 4'), 'bob', sale_key => 'drop');
 }
@@ -48,8 +45,7 @@ step b_acquire { SELECT outcome FROM stock.acquire_lease('job', '1 hour'); }
 # An item that joins the sale counts for it, and one that leaves does not.
 permutation a_add_b b_small_cart a_commit
 permutation a_add_b b_small_cart a_commit b_cancel
-permutation a_add_b b_big_cart a_commit
-permutation a_add_b b_big_cart a_rollback
+permutation a_add_b b_big_cart a_ENDING
 permutation a_add_b b_small_amend a_commit
 permutation a_add_b b_big_amend a_commit
 permutation a_swap_for_b b_order_a a_commit
@@ -59,5 +55,4 @@ permutation a_lock_and_block b_order_b a_commit
 permutation b_ser a_unblock a_commit b_order_as_eve b_commit
 
 # Nobody holds a lease that is being deleted.
-permutation a_prune b_acquire a_commit
-permutation a_prune b_acquire a_rollback
+permutation a_prune b_acquire a_ENDING

@@ -5,88 +5,34 @@ setup { DO $$ BEGIN PERFORM stock.create_item('A', 5), stock.place_order('o', 'A
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_begin { SELECT outcome, status FROM stock.begin_payment('o', 'pay_1'); }
 step a_fail { SELECT outcome, status FROM stock.fail_payment('o', 'pay_1'); }
 step a_confirm { SELECT outcome, replayed, status FROM stock.confirm_payment('o', 'pay_1'); }
 step a_cancel { SELECT outcome, replayed, status FROM stock.cancel_order('o'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_begin { SELECT outcome, replayed, status FROM stock.begin_payment('o', 'pay_1'); }
 step b_confirm { SELECT outcome, replayed, status FROM stock.confirm_payment('o', 'pay_1'); }
 step b_confirm_other { SELECT outcome, replayed, status FROM stock.confirm_payment('o', 'pay_2'); }
 step b_cancel { SELECT outcome, replayed, status FROM stock.cancel_order('o'); }
 
 # The webhook and the browser's return confirm the same payment.
-permutation a_rc b_rc a_confirm b_confirm a_commit b_commit
-permutation a_rc b_rc a_confirm b_confirm a_rollback b_commit
-permutation a_rr b_rr a_confirm b_confirm a_commit b_commit
-permutation a_rr b_rr a_confirm b_confirm a_rollback b_commit
-permutation a_ser b_ser a_confirm b_confirm a_commit b_commit
-permutation a_ser b_ser a_confirm b_confirm a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_confirm b_confirm a_ENDING b_commit
 
 # Two different payments: the second is owed a refund.
-permutation a_rc b_rc a_confirm b_confirm_other a_commit b_commit
-permutation a_rc b_rc a_confirm b_confirm_other a_rollback b_commit
-permutation a_rr b_rr a_confirm b_confirm_other a_commit b_commit
-permutation a_rr b_rr a_confirm b_confirm_other a_rollback b_commit
-permutation a_ser b_ser a_confirm b_confirm_other a_commit b_commit
-permutation a_ser b_ser a_confirm b_confirm_other a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_confirm b_confirm_other a_ENDING b_commit
 
 # Paying against cancelling.
-permutation a_rc b_rc a_confirm b_cancel a_commit b_commit
-permutation a_rc b_rc a_confirm b_cancel a_rollback b_commit
-permutation a_rr b_rr a_confirm b_cancel a_commit b_commit
-permutation a_rr b_rr a_confirm b_cancel a_rollback b_commit
-permutation a_ser b_ser a_confirm b_cancel a_commit b_commit
-permutation a_ser b_ser a_confirm b_cancel a_rollback b_commit
-permutation a_rc b_rc a_cancel b_confirm a_commit b_commit
-permutation a_rc b_rc a_cancel b_confirm a_rollback b_commit
-permutation a_rr b_rr a_cancel b_confirm a_commit b_commit
-permutation a_rr b_rr a_cancel b_confirm a_rollback b_commit
-permutation a_ser b_ser a_cancel b_confirm a_commit b_commit
-permutation a_ser b_ser a_cancel b_confirm a_rollback b_commit
-permutation a_rc b_rc a_begin b_cancel a_commit b_commit
-permutation a_rc b_rc a_begin b_cancel a_rollback b_commit
-permutation a_rr b_rr a_begin b_cancel a_commit b_commit
-permutation a_rr b_rr a_begin b_cancel a_rollback b_commit
-permutation a_ser b_ser a_begin b_cancel a_commit b_commit
-permutation a_ser b_ser a_begin b_cancel a_rollback b_commit
-permutation a_rc b_rc a_cancel b_begin a_commit b_commit
-permutation a_rc b_rc a_cancel b_begin a_rollback b_commit
-permutation a_rr b_rr a_cancel b_begin a_commit b_commit
-permutation a_rr b_rr a_cancel b_begin a_rollback b_commit
-permutation a_ser b_ser a_cancel b_begin a_commit b_commit
-permutation a_ser b_ser a_cancel b_begin a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_confirm b_cancel a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_cancel b_confirm a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_begin b_cancel a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_cancel b_begin a_ENDING b_commit
 
 # Two cancels.
-permutation a_rc b_rc a_cancel b_cancel a_commit b_commit
-permutation a_rc b_rc a_cancel b_cancel a_rollback b_commit
-permutation a_rr b_rr a_cancel b_cancel a_commit b_commit
-permutation a_rr b_rr a_cancel b_cancel a_rollback b_commit
-permutation a_ser b_ser a_cancel b_cancel a_commit b_commit
-permutation a_ser b_ser a_cancel b_cancel a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_cancel b_cancel a_ENDING b_commit
 
 # A late payment that is delivered twice is owed one refund.
-permutation a_cancel a_rc b_rc a_confirm b_confirm a_commit b_commit
-permutation a_cancel a_rc b_rc a_confirm b_confirm a_rollback b_commit
-permutation a_cancel a_rr b_rr a_confirm b_confirm a_commit b_commit
-permutation a_cancel a_rr b_rr a_confirm b_confirm a_rollback b_commit
-permutation a_cancel a_ser b_ser a_confirm b_confirm a_commit b_commit
-permutation a_cancel a_ser b_ser a_confirm b_confirm a_rollback b_commit
+permutation a_cancel a_LEVEL b_LEVEL a_confirm b_confirm a_ENDING b_commit
 
 # A failure that overtakes its own begin_payment.
-permutation a_rc b_rc a_fail b_begin a_commit b_commit
-permutation a_rc b_rc a_fail b_begin a_rollback b_commit
-permutation a_rr b_rr a_fail b_begin a_commit b_commit
-permutation a_rr b_rr a_fail b_begin a_rollback b_commit
-permutation a_ser b_ser a_fail b_begin a_commit b_commit
-permutation a_ser b_ser a_fail b_begin a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_fail b_begin a_ENDING b_commit

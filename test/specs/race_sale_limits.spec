@@ -12,11 +12,6 @@ setup {
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_ann_1 { SELECT outcome FROM stock.place_order('earlier', 'A', 1, 'ann', sale_key => 'drop'); }
 step a_ann_1_more { SELECT outcome FROM stock.place_order('first', 'A', 1, 'ann', sale_key => 'drop'); }
 step a_ann_2 { SELECT outcome FROM stock.place_order('first', 'A', 2, 'ann', sale_key => 'drop'); }
@@ -25,10 +20,6 @@ step a_home { SELECT outcome, detail FROM stock.place_order('first', 'A', 1, 'an
 step a_reject { SELECT outcome, status FROM stock.review_order('second', false); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT remaining FROM stock.sale_status('drop'); }
 step b_ann_1 { SELECT outcome FROM stock.place_order('second', 'B', 1, 'ann', sale_key => 'drop'); }
 step b_bob_2 { SELECT outcome FROM stock.place_order('second', 'B', 2, 'bob', sale_key => 'drop'); }
@@ -37,60 +28,20 @@ step b_approve { SELECT outcome, status FROM stock.review_order('second', true);
 step b_confirm { SELECT outcome, status FROM stock.confirm_payment('second', 'pay'); }
 
 # The last of the quota.
-permutation a_rc b_rc a_ann_2 b_bob_2 a_commit b_commit
-permutation a_rc b_rc a_ann_2 b_bob_2 a_rollback b_commit
-permutation a_rr b_rr a_ann_2 b_bob_2 a_commit b_commit
-permutation a_rr b_rr a_ann_2 b_bob_2 a_rollback b_commit
-permutation a_ser b_ser a_ann_2 b_bob_2 a_commit b_commit
-permutation a_ser b_ser a_ann_2 b_bob_2 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_ann_2 b_bob_2 a_ENDING b_commit
 
 # One buyer with two keys: as a newcomer, and with a count that exists already.
-permutation a_rc b_rc a_ann_2 b_ann_1 a_commit b_commit
-permutation a_rc b_rc a_ann_2 b_ann_1 a_rollback b_commit
-permutation a_rr b_rr a_ann_2 b_ann_1 a_commit b_commit
-permutation a_rr b_rr a_ann_2 b_ann_1 a_rollback b_commit
-permutation a_ser b_ser a_ann_2 b_ann_1 a_commit b_commit
-permutation a_ser b_ser a_ann_2 b_ann_1 a_rollback b_commit
-permutation a_ann_1 a_rc b_rc a_ann_1_more b_ann_1 a_commit b_commit
-permutation a_ann_1 a_rc b_rc a_ann_1_more b_ann_1 a_rollback b_commit
-permutation a_ann_1 a_rr b_rr a_ann_1_more b_ann_1 a_commit b_commit
-permutation a_ann_1 a_rr b_rr a_ann_1_more b_ann_1 a_rollback b_commit
-permutation a_ann_1 a_ser b_ser a_ann_1_more b_ann_1 a_commit b_commit
-permutation a_ann_1 a_ser b_ser a_ann_1_more b_ann_1 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_ann_2 b_ann_1 a_ENDING b_commit
+permutation a_ann_1 a_LEVEL b_LEVEL a_ann_1_more b_ann_1 a_ENDING b_commit
 
 # A cancel after b's snapshot frees the quota and the buyer's allowance, so b
 # must not be refused.
-permutation a_ann_2 a_rc b_rc b_look a_cancel a_commit b_bob_2 b_commit
-permutation a_ann_2 a_rc b_rc b_look a_cancel a_rollback b_bob_2 b_commit
-permutation a_ann_2 a_rr b_rr b_look a_cancel a_commit b_bob_2 b_commit
-permutation a_ann_2 a_rr b_rr b_look a_cancel a_rollback b_bob_2 b_commit
-permutation a_ann_2 a_ser b_ser b_look a_cancel a_commit b_bob_2 b_commit
-permutation a_ann_2 a_ser b_ser b_look a_cancel a_rollback b_bob_2 b_commit
-permutation a_ann_2 a_rc b_rc b_look a_cancel a_commit b_ann_1 b_commit
-permutation a_ann_2 a_rc b_rc b_look a_cancel a_rollback b_ann_1 b_commit
-permutation a_ann_2 a_rr b_rr b_look a_cancel a_commit b_ann_1 b_commit
-permutation a_ann_2 a_rr b_rr b_look a_cancel a_rollback b_ann_1 b_commit
-permutation a_ann_2 a_ser b_ser b_look a_cancel a_commit b_ann_1 b_commit
-permutation a_ann_2 a_ser b_ser b_look a_cancel a_rollback b_ann_1 b_commit
+permutation a_ann_2 a_LEVEL b_LEVEL b_look a_cancel a_ENDING b_bob_2 b_commit
+permutation a_ann_2 a_LEVEL b_LEVEL b_look a_cancel a_ENDING b_ann_1 b_commit
 
 # Two orders for one address: the second is reviewed only if the first stands.
-permutation a_rc b_rc a_home b_home a_commit b_commit
-permutation a_rc b_rc a_home b_home a_rollback b_commit
-permutation a_rr b_rr a_home b_home a_commit b_commit
-permutation a_rr b_rr a_home b_home a_rollback b_commit
-permutation a_ser b_ser a_home b_home a_commit b_commit
-permutation a_ser b_ser a_home b_home a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_home b_home a_ENDING b_commit
 
 # Rejecting an order in review, against approving it and against paying it.
-permutation a_home b_home a_rc b_rc a_reject b_approve a_commit b_commit
-permutation a_home b_home a_rc b_rc a_reject b_approve a_rollback b_commit
-permutation a_home b_home a_rr b_rr a_reject b_approve a_commit b_commit
-permutation a_home b_home a_rr b_rr a_reject b_approve a_rollback b_commit
-permutation a_home b_home a_ser b_ser a_reject b_approve a_commit b_commit
-permutation a_home b_home a_ser b_ser a_reject b_approve a_rollback b_commit
-permutation a_home b_home a_rc b_rc a_reject b_confirm a_commit b_commit
-permutation a_home b_home a_rc b_rc a_reject b_confirm a_rollback b_commit
-permutation a_home b_home a_rr b_rr a_reject b_confirm a_commit b_commit
-permutation a_home b_home a_rr b_rr a_reject b_confirm a_rollback b_commit
-permutation a_home b_home a_ser b_ser a_reject b_confirm a_commit b_commit
-permutation a_home b_home a_ser b_ser a_reject b_confirm a_rollback b_commit
+permutation a_home b_home a_LEVEL b_LEVEL a_reject b_approve a_ENDING b_commit
+permutation a_home b_home a_LEVEL b_LEVEL a_reject b_confirm a_ENDING b_commit

@@ -5,11 +5,6 @@ setup { DO $$ BEGIN PERFORM stock.create_item('A', 100); END $$; }
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_take_20 { SELECT outcome, available FROM stock.decrement('A', 20); }
 step a_take_all { SELECT outcome, available FROM stock.decrement('A', 100); }
 step a_order_all { SELECT outcome FROM stock.place_order('first', 'A', 100); }
@@ -19,10 +14,6 @@ step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_look { SELECT stock.available('A'); }
 step b_take_30 { SELECT outcome, available FROM stock.decrement('A', 30); }
 step b_take_80 { SELECT outcome, available FROM stock.decrement('A', 80); }
@@ -31,78 +22,31 @@ step b_order { SELECT outcome, detail FROM stock.place_order('second', 'A', 1); 
 step b_impatient { SET LOCAL lock_timeout = '10ms'; }
 
 # No update is lost: 100 - 20 - 30 leaves 50.
-permutation a_rc b_rc a_take_20 b_take_30 a_commit b_commit
-permutation a_rc b_rc a_take_20 b_take_30 a_rollback b_commit
-permutation a_rr b_rr a_take_20 b_take_30 a_commit b_commit
-permutation a_rr b_rr a_take_20 b_take_30 a_rollback b_commit
-permutation a_ser b_ser a_take_20 b_take_30 a_commit b_commit
-permutation a_ser b_ser a_take_20 b_take_30 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_20 b_take_30 a_ENDING b_commit
 
 # The exact remainder can be taken.
-permutation a_rc b_rc a_take_20 b_take_80 a_commit b_commit
-permutation a_rc b_rc a_take_20 b_take_80 a_rollback b_commit
-permutation a_rr b_rr a_take_20 b_take_80 a_commit b_commit
-permutation a_rr b_rr a_take_20 b_take_80 a_rollback b_commit
-permutation a_ser b_ser a_take_20 b_take_80 a_commit b_commit
-permutation a_ser b_ser a_take_20 b_take_80 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_20 b_take_80 a_ENDING b_commit
 
 # The last units are held by an open transaction.  b waits, and is refused
 # only if a commits.
-permutation a_rc b_rc a_order_all b_order a_commit b_commit
-permutation a_rc b_rc a_order_all b_order a_rollback b_commit
-permutation a_rr b_rr a_order_all b_order a_commit b_commit
-permutation a_rr b_rr a_order_all b_order a_rollback b_commit
-permutation a_ser b_ser a_order_all b_order a_commit b_commit
-permutation a_ser b_ser a_order_all b_order a_rollback b_commit
-permutation a_rc b_rc a_take_all b_take_30 a_commit b_commit
-permutation a_rc b_rc a_take_all b_take_30 a_rollback b_commit
-permutation a_rr b_rr a_take_all b_take_30 a_commit b_commit
-permutation a_rr b_rr a_take_all b_take_30 a_rollback b_commit
-permutation a_ser b_ser a_take_all b_take_30 a_commit b_commit
-permutation a_ser b_ser a_take_all b_take_30 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_order_all b_order a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_take_all b_take_30 a_ENDING b_commit
 
 # More than the committed units is refused at once, whoever holds the item.
-permutation a_rc b_rc a_take_20 b_take_101 a_commit b_commit
-permutation a_rc b_rc a_take_20 b_take_101 a_rollback b_commit
-permutation a_rr b_rr a_take_20 b_take_101 a_commit b_commit
-permutation a_rr b_rr a_take_20 b_take_101 a_rollback b_commit
-permutation a_ser b_ser a_take_20 b_take_101 a_commit b_commit
-permutation a_ser b_ser a_take_20 b_take_101 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_20 b_take_101 a_ENDING b_commit
 
 # Units on their way back do not exist yet.
-permutation a_order_all a_rc b_rc a_cancel b_order a_commit b_commit
-permutation a_order_all a_rc b_rc a_cancel b_order a_rollback b_commit
-permutation a_order_all a_rr b_rr a_cancel b_order a_commit b_commit
-permutation a_order_all a_rr b_rr a_cancel b_order a_rollback b_commit
-permutation a_order_all a_ser b_ser a_cancel b_order a_commit b_commit
-permutation a_order_all a_ser b_ser a_cancel b_order a_rollback b_commit
+permutation a_order_all a_LEVEL b_LEVEL a_cancel b_order a_ENDING b_commit
 
 # Units that came in after b's snapshot do: b must not hear "insufficient".
-permutation a_rc b_rc b_look a_restock a_commit b_take_101 b_commit
-permutation a_rc b_rc b_look a_restock a_rollback b_take_101 b_commit
-permutation a_rr b_rr b_look a_restock a_commit b_take_101 b_commit
-permutation a_rr b_rr b_look a_restock a_rollback b_take_101 b_commit
-permutation a_ser b_ser b_look a_restock a_commit b_take_101 b_commit
-permutation a_ser b_ser b_look a_restock a_rollback b_take_101 b_commit
-permutation a_order_all a_rc b_rc b_look a_cancel a_commit b_order b_commit
-permutation a_order_all a_rc b_rc b_look a_cancel a_rollback b_order b_commit
-permutation a_order_all a_rr b_rr b_look a_cancel a_commit b_order b_commit
-permutation a_order_all a_rr b_rr b_look a_cancel a_rollback b_order b_commit
-permutation a_order_all a_ser b_ser b_look a_cancel a_commit b_order b_commit
-permutation a_order_all a_ser b_ser b_look a_cancel a_rollback b_order b_commit
+permutation a_LEVEL b_LEVEL b_look a_restock a_ENDING b_take_101 b_commit
+permutation a_order_all a_LEVEL b_LEVEL b_look a_cancel a_ENDING b_order b_commit
 
 # Units that left after b's snapshot cannot be sold again.
-permutation a_rc b_rc b_look a_order_all a_commit b_order b_commit
-permutation a_rc b_rc b_look a_order_all a_rollback b_order b_commit
-permutation a_rr b_rr b_look a_order_all a_commit b_order b_commit
-permutation a_rr b_rr b_look a_order_all a_rollback b_order b_commit
-permutation a_ser b_ser b_look a_order_all a_commit b_order b_commit
-permutation a_ser b_ser b_look a_order_all a_rollback b_order b_commit
+permutation a_LEVEL b_LEVEL b_look a_order_all a_ENDING b_order b_commit
 
 # Rolling back to a savepoint frees the units while a is still open.
-permutation a_rc b_rc a_savepoint a_order_all b_order a_undo a_commit b_commit
-permutation a_rr b_rr a_savepoint a_order_all b_order a_undo a_commit b_commit
-permutation a_ser b_ser a_savepoint a_order_all b_order a_undo a_commit b_commit
+permutation a_LEVEL b_LEVEL a_savepoint a_order_all b_order a_undo a_commit b_commit
 
 # The wait is an ordinary lock wait, which lock_timeout ends.
 permutation a_rc b_rc a_order_all b_impatient b_order(*) b_commit a_commit

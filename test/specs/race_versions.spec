@@ -6,70 +6,31 @@ setup { DO $$ BEGIN PERFORM stock.create_item('A', 10); END $$; }
 teardown { SELECT * FROM race.state; }
 
 session a
-step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_commit { COMMIT; }
-step a_rollback { ROLLBACK; }
 step a_take { SELECT outcome, available FROM stock.decrement('A', 3); }
 step a_take_all { SELECT outcome, available FROM stock.decrement('A', 10); }
 step a_take_v1 { SELECT outcome, available FROM stock.decrement('A', 3, expected_version => 1); }
 step a_lock { SELECT outcome FROM stock.lock_item('A'); }
 
 session b
-step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
-step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
-step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_commit { COMMIT; }
 step b_cas_once { SELECT outcome, available, attempts FROM stock.decrement_cas('A', max_attempts => 1); }
 step b_cas { SELECT outcome, available, attempts FROM stock.decrement_cas('A', retry_for => '1 h'); }
 step b_take_v1 { SELECT outcome, available FROM stock.decrement('A', 1, expected_version => 1); }
 step b_save_v1 { SELECT outcome, available FROM stock.set_available('A', 10, expected_version => 1); }
 
 # A lost swap is "version_conflict", not "insufficient".
-permutation a_rc b_rc a_take b_cas_once a_commit b_commit
-permutation a_rc b_rc a_take b_cas_once a_rollback b_commit
-permutation a_rr b_rr a_take b_cas_once a_commit b_commit
-permutation a_rr b_rr a_take b_cas_once a_rollback b_commit
-permutation a_ser b_ser a_take b_cas_once a_commit b_commit
-permutation a_ser b_ser a_take b_cas_once a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take b_cas_once a_ENDING b_commit
 
 # With attempts to spare, the second one wins.
-permutation a_rc b_rc a_take b_cas a_commit b_commit
-permutation a_rc b_rc a_take b_cas a_rollback b_commit
-permutation a_rr b_rr a_take b_cas a_commit b_commit
-permutation a_rr b_rr a_take b_cas a_rollback b_commit
-permutation a_ser b_ser a_take b_cas a_commit b_commit
-permutation a_ser b_ser a_take b_cas a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take b_cas a_ENDING b_commit
 
 # The second attempt finds that the units are really gone.
-permutation a_rc b_rc a_take_all b_cas a_commit b_commit
-permutation a_rc b_rc a_take_all b_cas a_rollback b_commit
-permutation a_rr b_rr a_take_all b_cas a_commit b_commit
-permutation a_rr b_rr a_take_all b_cas a_rollback b_commit
-permutation a_ser b_ser a_take_all b_cas a_commit b_commit
-permutation a_ser b_ser a_take_all b_cas a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_all b_cas a_ENDING b_commit
 
 # A lock that changes nothing leaves the version, so the swap stands.
-permutation a_rc b_rc a_lock b_cas_once a_commit b_commit
-permutation a_rc b_rc a_lock b_cas_once a_rollback b_commit
-permutation a_rr b_rr a_lock b_cas_once a_commit b_commit
-permutation a_rr b_rr a_lock b_cas_once a_rollback b_commit
-permutation a_ser b_ser a_lock b_cas_once a_commit b_commit
-permutation a_ser b_ser a_lock b_cas_once a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_lock b_cas_once a_ENDING b_commit
 
 # Of two callers that expect one version, only one can commit.
-permutation a_rc b_rc a_take_v1 b_take_v1 a_commit b_commit
-permutation a_rc b_rc a_take_v1 b_take_v1 a_rollback b_commit
-permutation a_rr b_rr a_take_v1 b_take_v1 a_commit b_commit
-permutation a_rr b_rr a_take_v1 b_take_v1 a_rollback b_commit
-permutation a_ser b_ser a_take_v1 b_take_v1 a_commit b_commit
-permutation a_ser b_ser a_take_v1 b_take_v1 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take_v1 b_take_v1 a_ENDING b_commit
 
 # An admin's form, read before a sale, must not undo it.
-permutation a_rc b_rc a_take b_save_v1 a_commit b_commit
-permutation a_rc b_rc a_take b_save_v1 a_rollback b_commit
-permutation a_rr b_rr a_take b_save_v1 a_commit b_commit
-permutation a_rr b_rr a_take b_save_v1 a_rollback b_commit
-permutation a_ser b_ser a_take b_save_v1 a_commit b_commit
-permutation a_ser b_ser a_take b_save_v1 a_rollback b_commit
+permutation a_LEVEL b_LEVEL a_take b_save_v1 a_ENDING b_commit
