@@ -46,7 +46,7 @@ class Group:
     targets: list[Target] = field(default_factory=list)
     metrics: tuple[str, ...] = ("rate", "p50", "p99", "wal", "cpu")
     pace: float = 2 / 3  # its share of DURATION
-    timed: bool = True  # whether it reads a clock, and so needs WAL files made ahead
+    timed: bool = True  # in the shared cluster, which then needs WAL files made ahead
 
 
 def highest(rows: str, metric: str) -> Figure:

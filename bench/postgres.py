@@ -1,9 +1,11 @@
 """Private clusters and their databases."""
 
 import itertools
+import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -15,7 +17,15 @@ from bench.system import ROOT, Failure, cpu_seconds, output_of
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 # What scripts/with-cluster sets to say where its server is.
-ENVIRONMENT = ("PGHOST", "PGPORT", "PGUSER", "PGDATA", "PATH", "STOCK_SERVER_LOG")
+ENVIRONMENT = (
+    "PGHOST",
+    "PGPORT",
+    "PGUSER",
+    "PGDATA",
+    "PATH",
+    "STOCK_STAGE",
+    "STOCK_SERVER_LOG",
+)
 
 
 class Database:
@@ -108,9 +118,15 @@ class Cluster:
 
 
 @contextmanager
-def private_cluster(settings: dict[str, str]) -> Iterator[Cluster]:
-    """A cluster of scripts/with-cluster, which lasts until its input is closed."""
-    command = [str(ROOT / "scripts/with-cluster")]
+def private_cluster(settings: dict[str, str], source: Path = ROOT) -> Iterator[Cluster]:
+    """A cluster of scripts/with-cluster, which lasts until its input is closed.
+
+    Another source tree is built, and installed into a copy of the server of its own.
+    """
+    command = [str(source / "scripts/with-cluster")]
+    if source != ROOT:
+        original = f"PG_CONFIG={os.environ['STOCK_ORIGINAL']}"
+        command = ["env", "--unset=STOCK_STAGE", original, *command]
     for name, value in settings.items():
         command += ["-c", f"{name}={value}"]
     command += ["sh", "-c", f"printenv {' '.join(ENVIRONMENT)}; exec cat"]

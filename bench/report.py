@@ -25,8 +25,9 @@ COLUMNS = {
     "disk": "bytes on disk",
     "tables": "in tables",
     "indexes": "in indexes",
-    "small_us": "µs among 100,000 orders",
-    "large_us": "µs among 1,000,000 orders",
+    "buffers": "buffers",
+    "shop_buffers": "with a filter on `shop`",
+    "seconds": "seconds",
 }
 
 

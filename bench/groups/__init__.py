@@ -1,10 +1,30 @@
 """Every group, in the order in which they run."""
 
-from bench.groups import ageing, bulk, instructions, orders, router, rules, several
+from bench.groups import (
+    ageing,
+    bulk,
+    instructions,
+    orders,
+    reads,
+    router,
+    rules,
+    several,
+    update,
+)
 from bench.plan import Group
 
 GROUPS: dict[str, Group] = {
     group.name: group
-    for module in (orders, instructions, several, rules, bulk, router, ageing)
+    for module in (
+        orders,
+        instructions,
+        several,
+        rules,
+        bulk,
+        router,
+        ageing,
+        reads,
+        update,
+    )
     for group in module.GROUPS
 }

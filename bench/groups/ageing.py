@@ -3,51 +3,18 @@
 import itertools
 import os
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from bench import pgbench, stock
 from bench.lab import Lab
 from bench.plan import Group, Prepare, Row, Run, Target, ratio
-from bench.results import Result, Sample
-from bench.shop import Shop, under_load
+from bench.results import Sample
+from bench.shop import under_load
 from bench.system import Failure, wait_until
 from bench.workloads import BATCH_SIZE, ORDER, batch_template
 
 SNAPSHOT_SECONDS = 60
 EXPIRY_LIMIT_SECONDS = 10
-
-LOOKUPS = [
-    ("levels", "sku"),
-    ("order_lines", "sku"),
-    ("movements", "sku"),
-    ("orders", "order_key"),
-    ("order_lines", "order_key"),
-    ("movements", "order_key"),
-    ("payments", "order_key"),
-    ("refunds_due", "order_key"),
-    ("stuck_payments", "order_key"),
-    ("reviews", "order_key"),
-]
-
-# Timed in the server, where the client's share cannot hide a difference.
-TIME_QUERY = """
-    CREATE FUNCTION microseconds_each(query text, seconds float8) RETURNS float8
-    LANGUAGE plpgsql AS $$
-    DECLARE
-        start timestamptz;
-        calls integer := 0;
-        spent float8 := 0;
-    BEGIN
-        EXECUTE query;
-        start := clock_timestamp();
-        WHILE spent < seconds LOOP
-            EXECUTE query;
-            calls := calls + 1;
-            spent := extract(epoch FROM clock_timestamp() - start);
-        END LOOP;
-        RETURN spent * 1e6 / calls;
-    END $$"""
 
 
 def with_old_snapshot(lab: Lab) -> Run:
@@ -131,57 +98,6 @@ def with_history(orders: int) -> Prepare:
     return prepare
 
 
-def shop_to_search(orders: int) -> Callable[[Lab], Shop]:
-    """One order in twenty is being paid.  'wanted' is a SKU and its only order."""
-
-    def open_shop(lab: Lab) -> Shop:
-        shop = stock.hot_item(lab)
-        stock.store_orders(replace(shop, problems=None), lab.scaled(orders))
-        shop.database.run(
-            f"""SELECT count(*) FROM (SELECT order_key FROM stock.orders
-                                      LIMIT {lab.scaled(orders // 20)}) o,
-                                     stock.begin_payment(o.order_key, 'payment');
-                SELECT stock.create_item('wanted', 1);
-                SELECT stock.place_order('wanted', 'wanted');
-                SELECT stock.confirm_payment('wanted', 'payment');
-                {TIME_QUERY}"""
-        )
-        shop.database.run("ANALYZE")
-        lab.final_checks.append(shop.audit)
-        return shop
-
-    return open_shop
-
-
-small_shop = shop_to_search(100_000)
-large_shop = shop_to_search(1_000_000)
-
-
-def lookup(view: str, column: str) -> Row:
-    query = f"SELECT * FROM stock.{view} WHERE {column} = 'wanted'"
-
-    def prepare(lab: Lab) -> Run:
-        shops = {"small_us": lab.shared(small_shop), "large_us": lab.shared(large_shop)}
-        return lambda seconds: {
-            metric: shop.database.value(
-                "SELECT microseconds_each(%s, %s)", query, seconds
-            )
-            for metric, shop in shops.items()
-        }
-
-    return Row(f"{view}.{column}", f"`{view}` by `{column}`", prepare)
-
-
-def worst_lookup(result: Result) -> float | None:
-    medians = (
-        (result.median(row, "large_us"), result.median(row, "small_us"))
-        for row in result.samples
-    )
-    return max(
-        (large / small for large, small in medians if large and small), default=None
-    )
-
-
 UNHINDERED = Row(
     "plain", "`place_order`, unhindered", under_load(stock.hot_item, ORDER)
 )
@@ -224,19 +140,6 @@ GROUPS = [
                 at_least=0.8,
             )
         ],
-    ),
-    Group(
-        "lookup",
-        [lookup(view, column) for view, column in LOOKUPS],
-        [
-            Target(
-                "Time of the worst look-up among 1,000,000 orders, against 100,000",
-                worst_lookup,
-                at_most=1.25,
-            )
-        ],
-        metrics=("small_us", "large_us"),
-        pace=1 / 30,
     ),
     Group(
         "stored",
