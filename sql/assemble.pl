@@ -9,7 +9,9 @@
 # hand-written steps of sql/updates.  The other parts are the same in both scripts,
 # except that an update replaces functions and views in place.
 #
-# In a part, {{members}} stands for the query in sql/members.sql.
+# What follows the line {{definitions}} in a step runs after the views are replaced.
+#
+# {{NAME}} stands for the text of sql/NAME.sql, without the comment that it opens with.
 
 use strict;
 use warnings;
@@ -19,7 +21,11 @@ use FindBin    qw($RealBin);
 use lib $RealBin;
 use Script;
 
-my $members = read_file("$RealBin/members.sql") =~ s/^--.*\n//mgr;
+sub expand
+{
+	my ($text) = @_;
+	return $text =~ s/\{\{([\w\/]+)\}\}/read_file("$RealBin\/$1.sql") =~ s{\A(?:--.*\n)+}{}r/ger;
+}
 
 # A comment has to name the parameters, because somebody else's function may have the same name.
 sub qualify_comments
@@ -33,13 +39,21 @@ sub qualify_comments
 sub parts
 {
 	my ($pattern) = @_;
-	return map { qualify_comments(read_file($_)) =~ s/\{\{members\}\}/$members/gr } bsd_glob("$RealBin/parts/$pattern.sql");
+	return map { expand(qualify_comments(read_file($_))) } bsd_glob("$RealBin/parts/$pattern.sql");
+}
+
+sub update_from
+{
+	my ($release) = @_;
+	my @halves = map { [ split /^\{\{definitions\}\}$/m ] } steps_from("$RealBin/updates", $release);
+	return parts('00*'), (map { expand($_->[0]) } @halves), in_place(parts('[2-7]*')),
+	  (map { expand($_->[1] // '') } @halves), in_place(parts('[89]*'));
 }
 
 my ($release) = @ARGV;
 my @script =
   defined $release
-  ? (guard('ALTER EXTENSION stock UPDATE'), parts('00*'), steps_from("$RealBin/updates", $release), in_place(parts('[2-9]*')))
+  ? (guard('ALTER EXTENSION stock UPDATE'), update_from($release))
   : (guard('CREATE EXTENSION stock'), parts('*'));
 print join "\n", @script;
 close STDOUT or die "cannot write the script: $!\n";

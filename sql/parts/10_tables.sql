@@ -8,7 +8,7 @@
  */
 
 CREATE SEQUENCE stock.id_seq;
-COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, orders, movements, subscribers and events';
+COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
 
 CREATE TABLE stock.item (
     id              bigint PRIMARY KEY,
@@ -44,67 +44,7 @@ CREATE TABLE stock.bucket (
 CREATE INDEX bucket_split_idx ON stock.bucket (counter_id) WHERE slot = 1;
 COMMENT ON TABLE stock.bucket IS 'private: shares of an item''s figures or of a sale''s quota';
 
-/*
- * lines has a row for each item that the order has ever had:
- * {item id, quantity first placed, quantity, shipped, cancelled, returned, units counted by the sale}.
- */
-CREATE TABLE stock.order_record (
-    id             bigint NOT NULL,
-    created_at     timestamptz NOT NULL,
-    changed_at     timestamptz NOT NULL,
-    hold_until     timestamptz NOT NULL,        -- the deadline whenever it is pending
-    expires_at     timestamptz,                 -- the deadline in force
-    paying_since   timestamptz,
-    paid_at        timestamptz,
-    cancelled_at   timestamptz,
-    sale_id        bigint,
-    address_hash   bigint,                      -- set while it counts for its address
-    status         stock.order_status NOT NULL,
-    payment_failed boolean NOT NULL,            -- fail_payment made the last transition
-    in_review      boolean NOT NULL,
-    approved       boolean,                     -- how its review ended
-    order_key      text COLLATE "C" NOT NULL,
-    shop           text COLLATE "C" NOT NULL,
-    buyer          text COLLATE "C",
-    payment_ref    text COLLATE "C",
-    cancel_reason  text COLLATE "C",
-    address        text COLLATE "C",
-    lines          bigint[] NOT NULL,
-    PRIMARY KEY (order_key, shop)
-) USING heap;
-CREATE INDEX order_due_idx ON stock.order_record (expires_at) WHERE expires_at IS NOT NULL AND cancelled_at IS NULL;
-CREATE INDEX order_paying_idx ON stock.order_record (paying_since) WHERE paying_since IS NOT NULL;
-CREATE INDEX order_address_idx ON stock.order_record (sale_id, address_hash, created_at) WHERE address_hash IS NOT NULL;
-CREATE INDEX order_review_idx ON stock.order_record (created_at) WHERE in_review;
-COMMENT ON TABLE stock.order_record IS 'private: orders with their lines';
-
-/*
- * The movement that first brings an item into an order carries the line's number.
- * That is how the lines of a SKU are found with no table or index of their own,
- * and why an order's movements stay for as long as the order does.
- */
-CREATE TABLE stock.movement (
-    item_id         bigint NOT NULL,
-    at              timestamptz NOT NULL,
-    id              bigint NOT NULL,
-    available_delta bigint NOT NULL,
-    reserved_delta  bigint NOT NULL,
-    allocated_delta bigint NOT NULL,
-    shortfall_delta bigint NOT NULL,
-    order_id        bigint,
-    line            integer,
-    kind            text COLLATE "C" NOT NULL,
-    actor           text COLLATE "C",
-    order_key       text COLLATE "C",
-    idempotency_key text COLLATE "C",
-    reason          text COLLATE "C",
-    PRIMARY KEY (item_id, at, id)
-) USING heap;
-CREATE INDEX movement_order_idx ON stock.movement (order_id) WHERE order_id IS NOT NULL;
--- One hot item must not make the planner scan the whole ledger for any other.
-ALTER TABLE stock.movement ALTER item_id SET (n_distinct = -0.1);
-COMMENT ON TABLE stock.movement IS 'private: the ledger';
-
+-- An order's own row has its payment that is in progress or has paid, unless that has a row here.
 CREATE TABLE stock.payment (
     created_at  timestamptz NOT NULL,
     changed_at  timestamptz NOT NULL,
@@ -117,7 +57,7 @@ CREATE TABLE stock.payment (
     PRIMARY KEY (order_key, shop, payment_ref)
 ) USING heap;
 CREATE INDEX payment_refund_idx ON stock.payment (created_at) WHERE refund_due;
-COMMENT ON TABLE stock.payment IS 'private: every payment reference that an order has seen';
+COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
 
 CREATE TABLE stock.request (
     created_at      timestamptz NOT NULL,

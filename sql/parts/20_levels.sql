@@ -82,13 +82,17 @@ LATERAL (SELECT coalesce(sum(available), 0)::bigint AS available, coalesce(sum(r
          FROM stock.bucket WHERE counter_id = i.id) b;
 COMMENT ON VIEW stock.levels IS 'every item''s figures';
 
--- order_key comes from the order, so that a search by it starts there and goes on by order_id.
 CREATE VIEW stock.movements AS
-SELECT i.shop, m.id, i.sku, m.at, m.kind, o.order_key, m.idempotency_key, m.reason, m.actor,
-       m.available_delta, m.reserved_delta, m.allocated_delta,
-       m.available_delta + m.reserved_delta + m.allocated_delta - m.shortfall_delta AS on_hand_delta,
-       m.shortfall_delta
-FROM stock.movement m
-JOIN stock.item i ON i.id = m.item_id
-LEFT JOIN stock.order_record o ON o.order_key = m.order_key AND o.shop = i.shop AND o.id = m.order_id;
+SELECT shop, id, sku, at, kind, order_key, idempotency_key, reason, actor,
+       available_delta, reserved_delta, allocated_delta,
+       available_delta + reserved_delta + allocated_delta - shortfall_delta AS on_hand_delta, shortfall_delta
+FROM (SELECT shop, id, sku, at, kind, order_key, idempotency_key, reason, actor,
+             coalesce(available_delta, 0) AS available_delta, coalesce(reserved_delta, 0) AS reserved_delta,
+             coalesce(allocated_delta, 0) AS allocated_delta, coalesce(shortfall_delta, 0) AS shortfall_delta
+      FROM stock.movement
+      UNION ALL
+      SELECT shop, movement_id, sku, moved_at, 'reserve'::text, order_key, NULL::text, NULL::text, actor,
+             -placed, placed, 0::bigint, 0::bigint
+      FROM ({{lines}}) l) m
+WHERE at IS NOT NULL;
 COMMENT ON VIEW stock.movements IS 'the ledger: an item''s deltas sum to its level';

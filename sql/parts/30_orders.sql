@@ -71,12 +71,17 @@ LEFT JOIN stock.sale s ON s.id = o.sale_id;
 COMMENT ON VIEW stock.orders IS 'every order';
 
 CREATE VIEW stock.order_lines AS
-SELECT o.shop, o.order_key, i.sku, o.lines[m.line][3] AS quantity, o.lines[m.line][4] AS shipped,
-       o.lines[m.line][5] AS cancelled, o.lines[m.line][6] AS returned,
-       CASE WHEN o.status = 'paid' THEN o.lines[m.line][3] - o.lines[m.line][4] - o.lines[m.line][5] ELSE 0 END
-           AS to_ship
-FROM stock.movement m
-JOIN stock.item i ON i.id = m.item_id
-JOIN stock.order_record o ON o.order_key = m.order_key AND o.shop = i.shop AND o.id = m.order_id
-WHERE o.lines[m.line][3] > 0;
+SELECT l.shop, l.order_key, l.sku, l.quantity, l.shipped, l.cancelled, l.returned,
+       CASE WHEN o.to_ship THEN l.quantity - l.shipped - l.cancelled ELSE 0 END AS to_ship
+FROM ({{lines}}) l
+LEFT JOIN stock.order_record o USING (order_key, shop)
+WHERE l.quantity > 0;
 COMMENT ON VIEW stock.order_lines IS 'the items of every order';
+
+CREATE VIEW stock.pick_list AS
+SELECT o.shop, o.order_key, l.sku, 'default'::text COLLATE "C" AS location,
+       l.quantity - l.shipped - l.cancelled AS quantity, o.paid_at AS since
+FROM stock.order_record o
+JOIN ({{lines}}) l USING (order_key, shop)
+WHERE o.to_ship AND NOT o.in_review AND l.quantity > l.shipped + l.cancelled;
+COMMENT ON VIEW stock.pick_list IS 'the units of orders that may ship now';

@@ -26,7 +26,13 @@ COMMENT ON FUNCTION stock.resolve_payment IS 'take a refunded payment off refund
 
 CREATE VIEW stock.payments AS
 SELECT shop, order_key, payment_ref, state, created_at, changed_at, resolved_at
-FROM stock.payment;
+FROM (SELECT shop, order_key, payment_ref, state, created_at, changed_at, resolved_at
+      FROM stock.payment
+      UNION ALL
+      SELECT shop, order_key, payment_ref, CASE WHEN paid_at IS NULL THEN 'in_progress' ELSE 'paid' END,
+             payment_since, coalesce(paid_at, payment_since), NULL::timestamptz
+      FROM stock.order_record) p
+WHERE created_at IS NOT NULL;
 COMMENT ON VIEW stock.payments IS 'every payment reference that an order has seen, and what became of it';
 
 CREATE VIEW stock.refunds_due AS

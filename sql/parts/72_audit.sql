@@ -14,15 +14,15 @@ AS $$
         FROM stock.bucket, LATERAL (SELECT slot BETWEEN 512 AND 1023 AND depth = 9) s (spare)
         GROUP BY 1
     ), ledger AS (
-        SELECT item_id AS id, sum(available_delta) AS available, sum(reserved_delta) AS reserved,
+        SELECT shop, sku, sum(available_delta) AS available, sum(reserved_delta) AS reserved,
                sum(allocated_delta) AS allocated, sum(shortfall_delta) AS shortfall
-        FROM stock.movement
-        GROUP BY 1
+        FROM stock.movements
+        GROUP BY 1, 2
     ), promised AS (
-        SELECT o.lines[n][1] AS id,
-               sum(o.lines[n][3]) FILTER (WHERE o.status <> 'paid') AS reserved,
-               sum(o.lines[n][3]::numeric - o.lines[n][4] - o.lines[n][5]) FILTER (WHERE o.status = 'paid') AS allocated
-        FROM stock.order_record o, generate_subscripts(o.lines, 1) n
+        SELECT l.item_id AS id,
+               sum(l.quantity) FILTER (WHERE o.status <> 'paid') AS reserved,
+               sum(l.quantity::numeric - l.shipped - l.cancelled) FILTER (WHERE o.status = 'paid') AS allocated
+        FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
         WHERE o.status <> 'cancelled'
         GROUP BY 1
     ), item AS (
@@ -34,18 +34,18 @@ AS $$
                ARRAY[coalesce(p.reserved, 0), coalesce(p.allocated, 0)] AS promised
         FROM stock.item i
         LEFT JOIN level l USING (id)
-        LEFT JOIN ledger m USING (id)
+        LEFT JOIN ledger m USING (shop, sku)
         LEFT JOIN promised p USING (id)
     ), bought AS (
-        SELECT o.sale_id AS id, o.buyer, sum(o.lines[n][7]) AS units
-        FROM stock.order_record o, generate_subscripts(o.lines, 1) n
+        SELECT o.sale_id AS id, o.buyer, sum(l.sale_units) AS units
+        FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
         WHERE o.sale_id IS NOT NULL
         GROUP BY 1, 2
     ), unpruned AS (
         -- A sale's counts still include the orders that prune() has deleted.  Those of a sale that
         -- is younger than a movement from after the last pruned one are certainly all there.
-        SELECT CASE WHEN c.at IS NULL THEN 0 ELSE (SELECT min(id) FROM stock.movement m WHERE m.at > c.at) END AS first_id
-        FROM (SELECT max(at) AS at FROM stock.movement WHERE kind = 'carried_forward') c
+        SELECT CASE WHEN c.at IS NULL THEN 0 ELSE (SELECT min(id) FROM stock.movements m WHERE m.at > c.at) END AS first_id
+        FROM (SELECT max(at) AS at FROM stock.movement WHERE order_key IS NULL AND kind = 'carried_forward') c
     ), miscounted AS (
         SELECT id, count(*) AS buyers
         FROM (SELECT * FROM bought WHERE buyer IS NOT NULL) b

@@ -11,18 +11,12 @@ DECLARE
     cutoff timestamptz;
     room bigint;
     deleted bigint;
-    order_ids bigint[];
-    -- Rows that nothing needs any more: the table, and the condition on its row t, with the cutoff as $1.
-    leftovers CONSTANT text[] := ARRAY[
-        ['request', 't.created_at < $1 AND NOT EXISTS (
-            SELECT FROM stock.order_record o
-            WHERE o.order_key = t.order_key AND o.shop = t.shop AND o.created_at <= t.created_at)'],
-        ['lease_record', 't.expires_at < $1 AND t.token < extract(epoch FROM $1) * 1000000'],
-        ['blocked_buyer', 't.until < $1'],
-        ['blocked_network', 't.until < $1'],
-        ['event', 'NOT EXISTS (SELECT FROM stock.subscriber s WHERE s.id = t.subscriber_id)'],
-        ['tally', 't.sale_id IN (SELECT id FROM stock.sale WHERE ends_at < $1
-                                 EXCEPT SELECT sale_id FROM stock.order_record)']];
+    -- Rows that nothing needs any more: the table, and the condition on its row, with the cutoff as $1.
+    leftovers text[] := ARRAY[
+        ['request', 'order_key IS NULL AND created_at < $1'],
+        ['lease_record', 'expires_at < $1 AND token < extract(epoch FROM $1) * 1000000'],
+        ['blocked_buyer', 'until < $1'],
+        ['blocked_network', 'until < $1']];
     leftover text[];
 BEGIN
     max_rows := coalesce(max_rows, 10000);
@@ -36,62 +30,87 @@ BEGIN
     END IF;
     cutoff := clock_timestamp() - older_than;
 
-    WITH gone AS (
+    -- What leaves an item's ledger is added to its one carried_forward row, so the sums stand.
+    WITH orders AS (
         DELETE FROM stock.order_record
         WHERE ctid = ANY (ARRAY(
             SELECT o.ctid
             FROM stock.order_record o
-            WHERE o.changed_at < cutoff
-              AND (o.status = 'cancelled' OR o.status = 'paid' AND NOT EXISTS (
-                       SELECT FROM generate_subscripts(o.lines, 1) n
-                       WHERE o.lines[n][3] > o.lines[n][4] + o.lines[n][5]))
+            WHERE o.finished AND o.changed_at < cutoff
               AND NOT EXISTS (SELECT FROM stock.refunds_due r WHERE r.order_key = o.order_key AND r.shop = o.shop)
               AND NOT EXISTS (SELECT FROM stock.sale s
                               WHERE s.id = o.sale_id AND coalesce(s.ends_at, 'infinity') > clock_timestamp())
+            ORDER BY o.changed_at
             LIMIT max_rows
             FOR UPDATE OF o SKIP LOCKED))
-        RETURNING id, order_key, shop
+        RETURNING order_key, shop, item_id, sku, moved_at, movement_id, placed
     ), payments AS (
-        DELETE FROM stock.payment p USING gone WHERE p.order_key = gone.order_key AND p.shop = gone.shop
+        DELETE FROM stock.payment p USING orders o WHERE p.order_key = o.order_key AND p.shop = o.shop
     ), requests AS (
-        DELETE FROM stock.request r USING gone WHERE r.order_key = gone.order_key AND r.shop = gone.shop
-    )
-    SELECT coalesce(array_agg(id), '{}') INTO order_ids FROM gone;
-    room := max_rows - cardinality(order_ids);
-
-    -- What leaves an item's ledger is added to its one carried_forward row, so the sums stand.
-    WITH loose AS (
-        SELECT m.ctid
-        FROM stock.movement m
-        WHERE m.order_id IS NULL AND m.at < cutoff AND m.kind <> 'carried_forward'
-        LIMIT room
+        DELETE FROM stock.request r USING orders o WHERE r.order_key = o.order_key AND r.shop = o.shop
+    ), lines AS (
+        DELETE FROM stock.order_line l USING orders o WHERE l.order_key = o.order_key AND l.shop = o.shop
+        RETURNING l.order_key, l.shop, l.item_id, l.sku, l.moved_at, l.movement_id, l.placed
+    ), loose AS (
+        SELECT ctid
+        FROM stock.movement
+        WHERE order_key IS NULL AND kind <> 'carried_forward' AND at < cutoff
+        ORDER BY at
+        LIMIT (SELECT max_rows - count(*) FROM orders)
         FOR UPDATE SKIP LOCKED
-    ), gone AS (
+    ), movements AS (
         DELETE FROM stock.movement
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM loose
                                 UNION ALL
-                                SELECT ctid FROM stock.movement WHERE order_id = ANY (order_ids)))
-        RETURNING *
+                                SELECT m.ctid FROM stock.movement m JOIN orders USING (order_key, shop)))
+        RETURNING item_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta
+    ), gone AS (
+        TABLE movements
+        UNION ALL
+        SELECT item_id, sku, shop, moved_at, movement_id, -placed, placed, NULL, NULL
+        FROM (TABLE orders UNION ALL TABLE lines) l
+        WHERE moved_at IS NOT NULL
     ), earlier AS (
         DELETE FROM stock.movement
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM stock.movement
-                                WHERE kind = 'carried_forward' AND item_id IN (SELECT item_id FROM gone)
+                                WHERE order_key IS NULL AND kind = 'carried_forward'
+                                  AND item_id IN (SELECT item_id FROM gone)
                                 FOR UPDATE SKIP LOCKED))
-        RETURNING *
+        RETURNING item_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta
     ), carried AS (
-        INSERT INTO stock.movement (item_id, at, id, available_delta, reserved_delta, allocated_delta,
+        INSERT INTO stock.movement (item_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta,
                                     shortfall_delta, kind, actor)
-        SELECT item_id, max(at), min(id), sum(available_delta), sum(reserved_delta), sum(allocated_delta),
+        SELECT item_id, sku, shop, max(at), min(id), sum(available_delta), sum(reserved_delta), sum(allocated_delta),
                sum(shortfall_delta), 'carried_forward', session_user
         FROM (TABLE gone UNION ALL TABLE earlier) m
-        GROUP BY item_id
+        GROUP BY item_id, sku, shop
     )
-    SELECT room - count(*) INTO room FROM loose;
+    SELECT max_rows - (SELECT count(*) FROM orders) - (SELECT count(*) FROM loose) INTO room;
+
+    -- Events that outlived their subscriber, and the tallies of an ended sale that has no orders left.
+    -- Each recursion steps from one id to the next through the table's key.
+    leftovers := leftovers || ARRAY(
+        WITH RECURSIVE heard (id) AS (
+            SELECT min(subscriber_id) FROM stock.event
+            UNION ALL
+            SELECT (SELECT min(subscriber_id) FROM stock.event WHERE subscriber_id > h.id) FROM heard h WHERE h.id > 0
+        ), counted (id) AS (
+            SELECT min(sale_id) FROM stock.tally
+            UNION ALL
+            SELECT (SELECT min(sale_id) FROM stock.tally WHERE sale_id > c.id) FROM counted c WHERE c.id > 0
+        )
+        SELECT ARRAY['event', 'subscriber_id = ' || id]
+        FROM heard WHERE id > 0 AND id NOT IN (SELECT id FROM stock.subscriber)
+        UNION ALL
+        SELECT ARRAY['tally', 'sale_id = ' || id]
+        FROM counted JOIN stock.sale s USING (id)
+        WHERE s.ends_at < cutoff
+          AND (SELECT sale_id FROM stock.order_record WHERE sale_id >= s.id ORDER BY sale_id LIMIT 1) IS DISTINCT FROM s.id);
 
     FOREACH leftover SLICE 1 IN ARRAY leftovers LOOP
         EXIT WHEN room = 0;
         EXECUTE format('DELETE FROM stock.%1$I WHERE ctid = ANY (ARRAY(
-                            SELECT t.ctid FROM stock.%1$I t WHERE %2$s LIMIT $2 FOR UPDATE OF t SKIP LOCKED))',
+                            SELECT ctid FROM stock.%1$I WHERE %2$s LIMIT $2 FOR UPDATE SKIP LOCKED))',
                        leftover[1], leftover[2])
             USING cutoff, room;
         GET DIAGNOSTICS deleted = ROW_COUNT;

@@ -1,1 +1,97 @@
--- From 0.1.0 to the next version.  No type or table has changed.
+-- From 0.1.0 to the next version.  Orders and movements are copied into new tables.
+
+LOCK stock.item, stock.order_record, stock.movement;
+SET LOCAL work_mem = '256MB';
+SET LOCAL maintenance_work_mem = '256MB';
+SET LOCAL jit = off;
+
+-- What a DBA has added to the old tables goes with them.
+DO $$
+DECLARE
+    old CONSTANT oid[] := ARRAY['stock.order_record'::regclass, 'stock.movement'::regclass];
+    own CONSTANT name[] := '{order_record_pkey, order_due_idx, order_paying_idx, order_address_idx, order_review_idx,
+                             movement_pkey, movement_order_idx}';
+    added text;
+BEGIN
+    FOR added IN
+        SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+        WHERE indrelid = ANY (old) AND c.relname <> ALL (own)
+        UNION ALL
+        SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = ANY (old) AND NOT tgisinternal
+        UNION ALL
+        SELECT format('ALTER TABLE %s ADD %s', conrelid::regclass, pg_get_constraintdef(oid)) FROM pg_constraint
+        WHERE conrelid = ANY (old) AND contype IN ('c', 'f')
+        UNION ALL
+        SELECT format('ALTER PUBLICATION %I ADD TABLE %s', pubname, prrelid::regclass)
+        FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE prrelid = ANY (old)
+    LOOP
+        RAISE WARNING 'the update replaces a private table, and drops this addition to it: %', added
+            USING HINT = 'Add it again if it fits the new columns.';
+    END LOOP;
+END
+$$;
+
+ALTER TABLE stock.order_record DROP CONSTRAINT order_record_pkey;
+ALTER TABLE stock.movement DROP CONSTRAINT movement_pkey;
+DROP INDEX stock.order_due_idx, stock.order_paying_idx, stock.order_review_idx, stock.movement_order_idx;
+ALTER TABLE stock.order_record RENAME TO order_record_0_1;
+ALTER TABLE stock.movement RENAME TO movement_0_1;
+
+{{parts/15_history}}
+
+-- The movements that a line can stand for: all that placed one, unless they have been edited by hand.
+CREATE VIEW stock.placement_0_1 AS
+SELECT order_id, line, item_id, reserved_delta AS placed, id, at, actor
+FROM stock.movement_0_1
+WHERE kind = 'reserve' AND available_delta = -reserved_delta AND allocated_delta = 0 AND shortfall_delta = 0;
+
+-- A row of the old array lines is {item id, placed, quantity, shipped, cancelled, returned, sale units}.
+INSERT INTO stock.order_record (
+    created_at, changed_at, hold_until, expires_at, paying_since, paid_at, cancelled_at, sale_id, address_hash,
+    item_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
+    status, more_lines, has_payments, to_ship, finished, payment_failed, in_review, approved,
+    order_key, shop, sku, actor, buyer, payment_ref, cancel_reason, address)
+SELECT created_at, changed_at, hold_until, expires_at, paying_since, paid_at, cancelled_at, sale_id, address_hash,
+       lines[1][1], lines[1][2], lines[1][3], nullif(lines[1][4], 0), nullif(lines[1][5], 0), nullif(lines[1][6], 0),
+       nullif(lines[1][7], 0), m.id, m.at,
+       status, nullif(array_length(lines, 1), 1) - 1, true, to_ship, status >= 'paid' AND NOT to_ship,
+       payment_failed, in_review, approved, order_key, o.shop, i.sku, m.actor, buyer, payment_ref, cancel_reason, address
+FROM (SELECT *, status = 'paid' AND CASE WHEN array_length(lines, 1) = 1 THEN lines[1][3] > lines[1][4] + lines[1][5]
+                                         ELSE EXISTS (SELECT FROM generate_subscripts(lines, 1) n
+                                                      WHERE lines[n][3] > lines[n][4] + lines[n][5]) END AS to_ship
+      FROM stock.order_record_0_1) o
+LEFT JOIN stock.item i ON i.id = lines[1][1]
+LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, 1, lines[1][1], lines[1][2]);
+
+INSERT INTO stock.order_line (item_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
+                              number, order_key, shop, sku, actor)
+SELECT l[1], nullif(l[2], 0), l[3], nullif(l[4], 0), nullif(l[5], 0), nullif(l[6], 0), nullif(l[7], 0), m.id, m.at,
+       number, order_key, o.shop, i.sku, m.actor
+FROM stock.order_record_0_1 o
+CROSS JOIN LATERAL (SELECT (n + 6) / 7 AS number, array_agg(value ORDER BY n) AS l
+                    FROM unnest(lines) WITH ORDINALITY v (value, n) WHERE n > 7 GROUP BY 1) line
+LEFT JOIN stock.item i ON i.id = l[1]
+LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, number, l[1], l[2])
+WHERE array_length(lines, 1) > 1;
+
+INSERT INTO stock.movement (item_id, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta,
+                            sku, shop, kind, actor, order_key, idempotency_key, reason)
+SELECT item_id, at, m.id, nullif(available_delta, 0), nullif(reserved_delta, 0), nullif(allocated_delta, 0),
+       nullif(shortfall_delta, 0), i.sku, i.shop, kind, actor, order_key, idempotency_key, reason
+FROM stock.movement_0_1 m
+LEFT JOIN stock.item i ON i.id = m.item_id
+WHERE NOT EXISTS (SELECT FROM ({{lines}}) l WHERE l.movement_id = m.id);
+
+{{parts/16_history_indexes}}
+
+ANALYZE stock.order_record, stock.order_line, stock.movement;
+COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
+COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
+
+{{definitions}}
+
+-- Only this takes a table off the list of those that pg_dump saves.
+ALTER EXTENSION stock DROP TABLE stock.order_record_0_1;
+ALTER EXTENSION stock DROP TABLE stock.movement_0_1;
+DROP VIEW stock.placement_0_1;
+DROP TABLE stock.order_record_0_1, stock.movement_0_1;

@@ -32,7 +32,7 @@ typedef struct Need
 	int64 units;
 	int64 least; /* the smallest of the needs that this one sums */
 	int64 incoming;
-	const char *sku; /* set for sorting */
+	const char *sku; /* of an item */
 } Need;
 
 static void
@@ -57,15 +57,18 @@ need_quota(Needs *needs, int64 sale_id, int64 units)
 }
 
 void
-need_item(Needs *needs, int64 item_id, int64 units)
+need_item(Needs *needs, const OrderLine *line, int64 units)
 {
-	add_need(needs, (Need){.rank = RANK_ITEM, .id = item_id, .units = units});
+	add_need(needs,
+			 (Need){.rank = RANK_ITEM, .id = line->item_id, .sku = line->sku, .units = units});
 }
 
 void
-need_restock(Needs *needs, int64 item_id, int64 incoming)
+need_restock(Needs *needs, const OrderLine *line, int64 incoming)
 {
-	add_need(needs, (Need){.rank = RANK_ITEM, .id = item_id, .incoming = incoming});
+	add_need(
+		needs,
+		(Need){.rank = RANK_ITEM, .id = line->item_id, .sku = line->sku, .incoming = incoming});
 }
 
 void
@@ -77,7 +80,10 @@ need_whole_quota(Needs *needs, int64 sale_id)
 void
 need_whole_item(Needs *needs, int64 item_id)
 {
-	add_need(needs, (Need){.rank = RANK_ITEM, .id = item_id, .whole = true});
+	add_need(needs, (Need){.rank = RANK_ITEM,
+						   .id = item_id,
+						   .sku = item_by_id(item_id)->stored.sku,
+						   .whole = true});
 }
 
 static int
@@ -97,32 +103,6 @@ compare_needs(const ListCell *a, const ListCell *b)
 			   : 0;
 }
 
-/* A call about one item does not have to read its SKU. */
-static void
-find_skus(List *list)
-{
-	int64 item_id = 0;
-	bool several = false;
-	ListCell *cell;
-
-	foreach (cell, list)
-	{
-		const Need *need = lfirst(cell);
-
-		if (need->rank != RANK_ITEM)
-			continue;
-		several |= item_id != 0 && item_id != need->id;
-		item_id = need->id;
-	}
-	foreach (cell, list)
-	{
-		Need *need = lfirst(cell);
-
-		if (several && need->rank == RANK_ITEM)
-			need->sku = item_by_id(need->id)->stored.sku;
-	}
-}
-
 /* Puts the needs in lock order, and sums those for one thing. */
 static void
 arrange(Needs *needs)
@@ -130,7 +110,6 @@ arrange(Needs *needs)
 	List *list = needs->list;
 	int count = 0;
 
-	find_skus(list);
 	list_sort(list, compare_needs);
 	for (int i = 0; i < list_length(list); i++)
 	{

@@ -29,8 +29,8 @@ typedef struct Obstacle
 /* units is what may be taken; with zero, any bucket will do. */
 extern void need_tally(Needs *needs, Tally *tally, int64 units);
 extern void need_quota(Needs *needs, int64 sale_id, int64 units);
-extern void need_item(Needs *needs, int64 item_id, int64 units);
-extern void need_restock(Needs *needs, int64 item_id, int64 incoming);
+extern void need_item(Needs *needs, const OrderLine *line, int64 units);
+extern void need_restock(Needs *needs, const OrderLine *line, int64 incoming);
 extern void need_whole_quota(Needs *needs, int64 sale_id);
 extern void need_whole_item(Needs *needs, int64 item_id);
 

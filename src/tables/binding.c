@@ -130,14 +130,17 @@ bind_index(Binding *binding, TableId table, Relation index)
 {
 	BoundIndex *bound = &binding->indexes[binding->nindexes];
 	IndexInfo *info = BuildIndexInfo(index);
-	bool simple = index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indimmediate &&
-				  info->ii_Expressions == NIL && info->ii_ExclusionOps == NULL &&
+	bool summarizes = index->rd_rel->relam == BRIN_AM_OID;
+	bool simple = (index->rd_rel->relam == BTREE_AM_OID || summarizes) &&
+				  index->rd_index->indimmediate && info->ii_Expressions == NIL &&
+				  info->ii_ExclusionOps == NULL &&
 				  !runs_user_code((Node *) info->ii_Predicate, NULL);
 
 	if (!info->ii_ReadyForInserts)
 		return;
 	bound->oid = RelationGetRelid(index);
 	bound->info = info;
+	bound->summarizes = summarizes;
 	if (simple)
 		bound->predicate = ExecInitQual(info->ii_Predicate, NULL);
 	else
@@ -145,7 +148,7 @@ bind_index(Binding *binding, TableId table, Relation index)
 
 	for (int id = 0; id < NUM_INDEXES; id++)
 	{
-		if (simple && index_defs[id].table == table &&
+		if (simple && !summarizes && index_defs[id].table == table &&
 			strcmp(index_defs[id].name, RelationGetRelationName(index)) == 0 &&
 			is_as_defined(&index_defs[id], index) && is_bytewise(index))
 		{

@@ -16,6 +16,7 @@ typedef struct BoundIndex
 {
 	Oid oid;
 	IndexInfo *info;
+	bool summarizes;	  /* a BRIN index */
 	ExprState *predicate; /* of a partial index, if the table is plain */
 
 	/* The rest is set for the indexes of index_defs only. */

@@ -102,6 +102,8 @@ close_table(Table *table)
 		ExecDropSingleTupleTableSlot(table->slot);
 	for (int i = 0; i < table->binding->nindexes; i++)
 	{
+		if (table->infos != NULL && table->infos[i] != NULL)
+			compat_index_insert_cleanup(table->indexes[i], table->infos[i]);
 		if (table->indexes[i] != NULL)
 			index_close(table->indexes[i], NoLock);
 	}
@@ -315,6 +317,24 @@ call_index(Table *table, int position)
 	return table->indexes[position];
 }
 
+/* BRIN keeps things in its IndexInfo that last only as long as the index is open. */
+IndexInfo *
+call_index_info(Table *table, int position)
+{
+	const BoundIndex *index = &table->binding->indexes[position];
+
+	if (!index->summarizes)
+		return index->info;
+	if (table->infos == NULL)
+		table->infos = palloc0(table->binding->nindexes * sizeof(IndexInfo *));
+	if (table->infos[position] == NULL)
+	{
+		table->infos[position] = memcpy(palloc(sizeof(IndexInfo)), index->info, sizeof(IndexInfo));
+		table->infos[position]->ii_Context = CurrentMemoryContext;
+	}
+	return table->infos[position];
+}
+
 /* Leave it empty after use: it pins a buffer, which keeps the page from being pruned. */
 TupleTableSlot *
 call_slot(Table *table)
@@ -324,12 +344,19 @@ call_slot(Table *table)
 	return table->slot;
 }
 
+/* Returns the first of so many successive ids. */
 int64
-call_next_id(void)
+call_next_ids(int count)
 {
 	if (current->sequence == NULL)
 		current->sequence = relation_open(catalog_get()->sequence, RowExclusiveLock);
-	return ids_draw(current->sequence);
+	return ids_draw(current->sequence, count);
+}
+
+int64
+call_next_id(void)
+{
+	return call_next_ids(1);
 }
 
 /* Sleeps for a random time between half of longest_us and all of it, and can be cancelled. */

@@ -15,6 +15,7 @@ extern void call_read(CallAction body, void *arg);
 extern void call_refresh(void);
 extern void call_at_end(CallAction action, void *arg);
 extern int64 call_next_id(void);
+extern int64 call_next_ids(int count);
 extern void call_sleep(int64 longest_us);
 extern uint64 call_waits(void);
 

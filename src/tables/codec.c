@@ -13,8 +13,6 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
-#define LINE_WIDTH ((int) (sizeof(OrderLine) / sizeof(int64)))
-
 /* The member that column names, as a value or as a place */
 #define MEMBER(type) (*(type const *) ((const char *) record + column->offset))
 #define SET_MEMBER(type) (*(type *) ((char *) record + column->offset))
@@ -36,7 +34,6 @@ codec_type(ColumnKind kind)
 		[COLUMN_TEXTS] = TEXTARRAYOID,
 		[COLUMN_IDS] = INT8ARRAYOID,
 		[COLUMN_PACKED_IDS] = INT8ARRAYOID,
-		[COLUMN_LINES] = INT8ARRAYOID,
 		[COLUMN_NUMERIC] = NUMERICOID,
 		[COLUMN_INET] = INETOID,
 		[COLUMN_JSONB] = JSONBOID,
@@ -52,51 +49,32 @@ damaged(const char *what)
 			(errcode(ERRCODE_DATA_CORRUPTED), errmsg("a table of stock holds malformed %s", what)));
 }
 
-/* A bigint[] of count elements, or of count rows if width is above one */
-static ArrayType *
-pack_int8s(const void *values, int count, int width)
-{
-	int ndim = width > 1 ? 2 : 1;
-	int dims[2] = {count, width};
-	int lower_bounds[2] = {1, 1};
-	size_t bytes = sizeof(int64) * count * width;
-	ArrayType *array = palloc0(ARR_OVERHEAD_NONULLS(ndim) + bytes);
-
-	SET_VARSIZE(array, ARR_OVERHEAD_NONULLS(ndim) + bytes);
-	array->ndim = ndim;
-	array->elemtype = INT8OID;
-	memcpy(ARR_DIMS(array), dims, ndim * sizeof(int));
-	memcpy(ARR_LBOUND(array), lower_bounds, ndim * sizeof(int));
-	memcpy(ARR_DATA_PTR(array), values, bytes);
-	return array;
-}
-
-static void *
-unpack_int8s(Datum value, int width, int *count)
-{
-	ArrayType *array = DatumGetArrayTypePCopy(value);
-	int ndim = ARR_NDIM(array);
-
-	if (ARR_HASNULL(array) || (width > 1 ? ndim != 2 || ARR_DIMS(array)[1] != width : ndim > 1))
-		damaged("numbers");
-	*count = ndim > 0 ? ARR_DIMS(array)[0] : 0;
-	return ARR_DATA_PTR(array);
-}
-
 PackedIds *
 ids_pack(Ids ids)
 {
-	return (PackedIds *) pack_int8s(ids.at, ids.count, 1);
+	size_t bytes = sizeof(int64) * ids.count;
+	ArrayType *array = palloc0(ARR_OVERHEAD_NONULLS(1) + bytes);
+
+	SET_VARSIZE(array, ARR_OVERHEAD_NONULLS(1) + bytes);
+	array->ndim = 1;
+	array->elemtype = INT8OID;
+	ARR_DIMS(array)[0] = ids.count;
+	ARR_LBOUND(array)[0] = 1;
+	memcpy(ARR_DATA_PTR(array), ids.at, bytes);
+	return (PackedIds *) array;
 }
 
 Ids
 ids_unpack(PackedIds *packed)
 {
-	Ids ids = {0};
+	ArrayType *array;
 
-	if (packed != NULL)
-		ids.at = unpack_int8s(PointerGetDatum(packed), 1, &ids.count);
-	return ids;
+	if (packed == NULL)
+		return (Ids){0};
+	array = DatumGetArrayTypePCopy(PointerGetDatum(packed));
+	if (ARR_HASNULL(array) || ARR_NDIM(array) > 1)
+		damaged("numbers");
+	return (Ids){ARR_NDIM(array) > 0 ? ARR_DIMS(array)[0] : 0, (int64 *) ARR_DATA_PTR(array)};
 }
 
 static ArrayType *
@@ -180,9 +158,6 @@ codec_encode(const Column *column, const Row *record, bool *isnull)
 								   isnull);
 		case COLUMN_IDS:
 			return pointer_or_null(MEMBER(Ids).count > 0 ? ids_pack(MEMBER(Ids)) : NULL, isnull);
-		case COLUMN_LINES:
-			return PointerGetDatum(
-				pack_int8s(MEMBER(OrderLines).at, MEMBER(OrderLines).count, LINE_WIDTH));
 		default:
 			return pointer_or_null(MEMBER(void *), isnull);
 	}
@@ -236,12 +211,6 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 			break;
 		case COLUMN_PACKED_IDS:
 			SET_MEMBER(void *) = isnull ? NULL : DatumGetPointer(datumCopy(value, false, -1));
-			break;
-		case COLUMN_LINES:
-			if (isnull)
-				damaged("order lines");
-			SET_MEMBER(OrderLines).at =
-				unpack_int8s(value, LINE_WIDTH, &SET_MEMBER(OrderLines).count);
 			break;
 		default:
 			SET_MEMBER(void *) = isnull ? NULL : PG_DETOAST_DATUM_COPY(value);

@@ -67,16 +67,26 @@ compat_on_shmem_request(void (*request)(void), void (**previous)(void))
 #endif
 }
 
-/* With B-tree indexes only, they need new entries unless the new tuple is heap-only. */
-static inline void
+/* Returns whether BRIN indexes need to hear of the new tuple even if it is heap-only. */
+static inline bool
 compat_heap_update(Relation rel, ItemPointer old, HeapTuple tuple)
 {
 #if PG_VERSION_NUM >= 160000
 	TU_UpdateIndexes update_indexes;
 
 	simple_heap_update(rel, old, tuple, &update_indexes);
+	return update_indexes == TU_Summarizing;
 #else
 	simple_heap_update(rel, old, tuple);
+	return false;
+#endif
+}
+
+static inline void
+compat_index_insert_cleanup(Relation index, struct IndexInfo *info)
+{
+#if PG_VERSION_NUM >= 170000
+	index_insert_cleanup(index, info);
 #endif
 }
 

@@ -43,11 +43,11 @@ state_of(Page page)
 
 /* Recovery starts at the last checkpoint, so a record from before that covers nothing. */
 static bool
-next_is_logged(Page page)
+next_are_logged(Page page, int count)
 {
 	Form_pg_sequence_data state = state_of(page);
 
-	return state->is_called && state->log_cnt > 0 && PageGetLSN(page) > GetRedoRecPtr();
+	return state->is_called && state->log_cnt >= count && PageGetLSN(page) > GetRedoRecPtr();
 }
 
 /* Recovery builds the page anew from the tuple as it is now. */
@@ -67,14 +67,14 @@ log_page(Relation sequence, Buffer buffer)
 	PageSetLSN(page, end);
 }
 
-/* The caller has the sequence open with RowExclusiveLock. */
+/* Returns the first of so many.  The caller has the sequence open with RowExclusiveLock. */
 int64
-ids_draw(Relation sequence)
+ids_draw(Relation sequence, int count)
 {
 	Buffer buffer;
 	Form_pg_sequence_data state;
 	bool logged;
-	int64 id;
+	int64 last;
 	int64 ahead;
 
 	if (sequence->rd_rel->relkind != RELKIND_SEQUENCE)
@@ -82,26 +82,26 @@ ids_draw(Relation sequence)
 	buffer = ReadBuffer(sequence, 0);
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	state = state_of(BufferGetPage(buffer));
-	if (state->last_value >= PG_INT64_MAX - IDS_LOGGED_AHEAD)
+	if (state->last_value >= PG_INT64_MAX - IDS_LOGGED_AHEAD - count)
 		ereport(ERROR, (errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 						errmsg("sequence \"stock.id_seq\" has reached its maximum value")));
-	id = state->is_called ? state->last_value + 1 : state->last_value;
-	logged = next_is_logged(BufferGetPage(buffer));
-	ahead = logged ? state->log_cnt - 1 : IDS_LOGGED_AHEAD;
+	last = state->last_value + (state->is_called ? count : count - 1);
+	logged = next_are_logged(BufferGetPage(buffer), count);
+	ahead = logged ? state->log_cnt - count : IDS_LOGGED_AHEAD;
 
 	START_CRIT_SECTION();
 	MarkBufferDirty(buffer);
 	state->is_called = true;
 	if (!logged && RelationNeedsWAL(sequence))
 	{
-		state->last_value = id + ahead;
+		state->last_value = last + ahead;
 		state->log_cnt = 0;
 		log_page(sequence, buffer);
 	}
-	state->last_value = id;
+	state->last_value = last;
 	state->log_cnt = ahead;
 	END_CRIT_SECTION();
 
 	UnlockReleaseBuffer(buffer);
-	return id;
+	return last - count + 1;
 }

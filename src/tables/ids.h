@@ -7,6 +7,6 @@
 
 #include "utils/relcache.h"
 
-extern int64 ids_draw(Relation sequence);
+extern int64 ids_draw(Relation sequence, int count);
 
 #endif

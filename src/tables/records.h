@@ -3,7 +3,7 @@
  *		The private tables' rows, as plain structs.
  *
  * NULL is a null pointer, NO_TIME in a time, and zero in a number that is
- * positive whenever it is there.  sql/parts/10_tables.sql describes the columns.
+ * positive whenever it is there.  sql/parts/1*.sql describe the columns.
  */
 #ifndef STOCK_RECORDS_H
 #define STOCK_RECORDS_H
@@ -25,6 +25,7 @@ typedef enum TableId
 	TABLE_ITEM,
 	TABLE_BUCKET,
 	TABLE_ORDER,
+	TABLE_LINE,
 	TABLE_MOVEMENT,
 	TABLE_PAYMENT,
 	TABLE_REQUEST,
@@ -49,7 +50,8 @@ typedef enum IndexId
 	ORDER_BY_KEY,		 /* order_key, shop */
 	ORDER_BY_DEADLINE,	 /* expires_at; orders that can expire */
 	ORDER_BY_ADDRESS,	 /* sale_id, address_hash, created_at */
-	MOVEMENT_BY_ITEM,	 /* item_id, at, id */
+	LINE_BY_NUMBER,		 /* order_key, shop, number */
+	MOVEMENT_BY_SKU,	 /* sku, at, id */
 	PAYMENT_BY_REF,		 /* order_key, shop, payment_ref */
 	REQUEST_BY_KEY,		 /* idempotency_key, shop */
 	SALE_BY_ID,			 /* id */
@@ -131,17 +133,30 @@ typedef enum Approval
 	APPROVAL_GIVEN
 } Approval;
 
-/* A row of the array order_record.lines */
+/* What an order's row has of its first line, and a LineRow of another */
 typedef struct OrderLine
 {
 	int64 item_id;
-	int64 placed;
 	int64 quantity;
+	int64 placed;
 	int64 shipped;
 	int64 cancelled;
 	int64 returned;
 	int64 sale_units;
+	int64 movement_id;
+	TimestampTz moved_at;
+	const char *sku;
+	const char *actor;
 } OrderLine;
+
+typedef struct LineRow
+{
+	Row row;
+	OrderLine line;
+	int64 number;
+	const char *order_key;
+	const char *shop;
+} LineRow;
 
 typedef struct OrderLines
 {
@@ -152,7 +167,6 @@ typedef struct OrderLines
 typedef struct OrderRow
 {
 	Row row;
-	int64 id;
 	TimestampTz created_at;
 	TimestampTz changed_at;
 	TimestampTz hold_until;
@@ -160,9 +174,15 @@ typedef struct OrderRow
 	TimestampTz paying_since;
 	TimestampTz paid_at;
 	TimestampTz cancelled_at;
+	TimestampTz payment_since;
 	int64 sale_id;
 	int64 address_hash;
+	OrderLine first;
 	OrderStatus status;
+	int64 more_lines;
+	bool has_payments;
+	bool to_ship;
+	bool finished;
 	bool payment_failed;
 	bool in_review;
 	Approval approved;
@@ -172,7 +192,10 @@ typedef struct OrderRow
 	const char *payment_ref;
 	const char *cancel_reason;
 	const char *address;
-	OrderLines lines;
+
+	/* These are no columns; lines.c sets them. */
+	OrderLines lines;	/* all of them, with the call's changes */
+	LineRow *line_rows; /* more_lines of them, as stored */
 } OrderRow;
 
 typedef struct MovementRow
@@ -182,8 +205,8 @@ typedef struct MovementRow
 	TimestampTz at;
 	int64 id;
 	Figures delta;
-	int64 order_id;
-	int64 line;
+	const char *sku;
+	const char *shop;
 	const char *kind;
 	const char *actor;
 	const char *order_key;

@@ -1,6 +1,6 @@
 /*
  * schema.c
- *		The columns and indexes of sql/parts/10_tables.sql, in the same order.
+ *		The columns and indexes of sql/parts/1*.sql, in the same order.
  */
 #include "postgres.h"
 
@@ -8,8 +8,19 @@
 
 /* clang-format off */
 #define COLUMN(record, member, kind) {#member, COLUMN_##kind, offsetof(record, member)}
-#define FIGURE(record, figures, member, suffix) \
-	{#member suffix, COLUMN_INT8, offsetof(record, figures) + offsetof(Figures, member)}
+#define PART(record, part, member, kind) {#member, COLUMN_##kind, offsetof(record, part.member)}
+#define DELTA(member) {#member "_delta", COLUMN_OPTIONAL_INT8, offsetof(MovementRow, delta.member)}
+#define LINE_NUMBERS(record, part) \
+	PART(record, part, item_id, INT8), \
+	PART(record, part, quantity, INT8), \
+	PART(record, part, placed, OPTIONAL_INT8), \
+	PART(record, part, shipped, OPTIONAL_INT8), \
+	PART(record, part, cancelled, OPTIONAL_INT8), \
+	PART(record, part, returned, OPTIONAL_INT8), \
+	PART(record, part, sale_units, OPTIONAL_INT8), \
+	PART(record, part, movement_id, OPTIONAL_INT8), \
+	PART(record, part, moved_at, TIME)
+#define LINE_NAMES(record, part) PART(record, part, sku, TEXT), PART(record, part, actor, TEXT)
 #define TABLE(name, record, columns) {name, sizeof(record), columns, lengthof(columns)}
 
 static const Column item_columns[] = {
@@ -26,17 +37,16 @@ static const Column bucket_columns[] = {
 	COLUMN(BucketRow, counter_id, INT8),
 	COLUMN(BucketRow, slot, INT2),
 	COLUMN(BucketRow, depth, INT2),
-	FIGURE(BucketRow, figures, available, ""),
-	FIGURE(BucketRow, figures, reserved, ""),
-	FIGURE(BucketRow, figures, allocated, ""),
-	FIGURE(BucketRow, figures, shortfall, ""),
+	PART(BucketRow, figures, available, INT8),
+	PART(BucketRow, figures, reserved, INT8),
+	PART(BucketRow, figures, allocated, INT8),
+	PART(BucketRow, figures, shortfall, INT8),
 	COLUMN(BucketRow, version, INT8),
 	COLUMN(BucketRow, changed_at, TIME),
 	COLUMN(BucketRow, counted_at, TIME),
 };
 
 static const Column order_columns[] = {
-	COLUMN(OrderRow, id, INT8),
 	COLUMN(OrderRow, created_at, TIME),
 	COLUMN(OrderRow, changed_at, TIME),
 	COLUMN(OrderRow, hold_until, TIME),
@@ -44,31 +54,45 @@ static const Column order_columns[] = {
 	COLUMN(OrderRow, paying_since, TIME),
 	COLUMN(OrderRow, paid_at, TIME),
 	COLUMN(OrderRow, cancelled_at, TIME),
+	COLUMN(OrderRow, payment_since, TIME),
 	COLUMN(OrderRow, sale_id, OPTIONAL_INT8),
 	COLUMN(OrderRow, address_hash, OPTIONAL_INT8),
+	LINE_NUMBERS(OrderRow, first),
 	COLUMN(OrderRow, status, STATUS),
+	COLUMN(OrderRow, more_lines, OPTIONAL_INT4),
+	COLUMN(OrderRow, has_payments, BOOL),
+	COLUMN(OrderRow, to_ship, BOOL),
+	COLUMN(OrderRow, finished, BOOL),
 	COLUMN(OrderRow, payment_failed, BOOL),
 	COLUMN(OrderRow, in_review, BOOL),
 	COLUMN(OrderRow, approved, APPROVAL),
 	COLUMN(OrderRow, order_key, TEXT),
 	COLUMN(OrderRow, shop, TEXT),
+	LINE_NAMES(OrderRow, first),
 	COLUMN(OrderRow, buyer, TEXT),
 	COLUMN(OrderRow, payment_ref, TEXT),
 	COLUMN(OrderRow, cancel_reason, TEXT),
 	COLUMN(OrderRow, address, TEXT),
-	COLUMN(OrderRow, lines, LINES),
+};
+
+static const Column line_columns[] = {
+	LINE_NUMBERS(LineRow, line),
+	COLUMN(LineRow, number, OPTIONAL_INT4),
+	COLUMN(LineRow, order_key, TEXT),
+	COLUMN(LineRow, shop, TEXT),
+	LINE_NAMES(LineRow, line),
 };
 
 static const Column movement_columns[] = {
 	COLUMN(MovementRow, item_id, INT8),
 	COLUMN(MovementRow, at, TIME),
 	COLUMN(MovementRow, id, INT8),
-	FIGURE(MovementRow, delta, available, "_delta"),
-	FIGURE(MovementRow, delta, reserved, "_delta"),
-	FIGURE(MovementRow, delta, allocated, "_delta"),
-	FIGURE(MovementRow, delta, shortfall, "_delta"),
-	COLUMN(MovementRow, order_id, OPTIONAL_INT8),
-	COLUMN(MovementRow, line, OPTIONAL_INT4),
+	DELTA(available),
+	DELTA(reserved),
+	DELTA(allocated),
+	DELTA(shortfall),
+	COLUMN(MovementRow, sku, TEXT),
+	COLUMN(MovementRow, shop, TEXT),
 	COLUMN(MovementRow, kind, TEXT),
 	COLUMN(MovementRow, actor, TEXT),
 	COLUMN(MovementRow, order_key, TEXT),
@@ -172,6 +196,7 @@ const TableDef table_defs[NUM_TABLES] = {
 	[TABLE_ITEM] = TABLE("item", ItemRow, item_columns),
 	[TABLE_BUCKET] = TABLE("bucket", BucketRow, bucket_columns),
 	[TABLE_ORDER] = TABLE("order_record", OrderRow, order_columns),
+	[TABLE_LINE] = TABLE("order_line", LineRow, line_columns),
 	[TABLE_MOVEMENT] = TABLE("movement", MovementRow, movement_columns),
 	[TABLE_PAYMENT] = TABLE("payment", PaymentRow, payment_columns),
 	[TABLE_REQUEST] = TABLE("request", RequestRow, request_columns),
@@ -192,9 +217,10 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[BUCKET_IF_SPLIT] = {"bucket_split_idx", "counter_id", TABLE_BUCKET, false},
 	[ORDER_BY_KEY] = {"order_record_pkey", "order_key, shop", TABLE_ORDER, false},
 	[ORDER_BY_DEADLINE] = {"order_due_idx", "expires_at", TABLE_ORDER, false},
-	[ORDER_BY_ADDRESS] = {"order_address_idx", "sale_id, address_hash, created_at", TABLE_ORDER,
+	[ORDER_BY_ADDRESS] = {"order_sale_idx", "sale_id, address_hash, created_at", TABLE_ORDER,
 						  false},
-	[MOVEMENT_BY_ITEM] = {"movement_pkey", "item_id, at, id", TABLE_MOVEMENT, false},
+	[LINE_BY_NUMBER] = {"order_line_pkey", "order_key, shop, number", TABLE_LINE, false},
+	[MOVEMENT_BY_SKU] = {"movement_pkey", "sku, at, id", TABLE_MOVEMENT, false},
 	[PAYMENT_BY_REF] = {"payment_pkey", "order_key, shop, payment_ref", TABLE_PAYMENT, false},
 	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, false},
 	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, true},

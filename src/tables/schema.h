@@ -9,7 +9,7 @@
 #include "tables/records.h"
 
 /* With room for columns that have been added and dropped */
-#define MAX_COLUMNS 48
+#define MAX_COLUMNS 64
 
 /* A column's SQL type and the C type of its member */
 typedef enum ColumnKind
@@ -28,7 +28,6 @@ typedef enum ColumnKind
 	COLUMN_TEXTS, /* a List of strings, NIL for NULL */
 	COLUMN_IDS,	  /* Ids, empty for NULL */
 	COLUMN_PACKED_IDS,
-	COLUMN_LINES,
 	COLUMN_NUMERIC,
 	COLUMN_INET,
 	COLUMN_JSONB

@@ -17,12 +17,14 @@ typedef struct Table
 	Relation rel;
 	const Binding *binding;
 	Relation *indexes;	  /* in the binding's order, opened on first use */
+	IndexInfo **infos;	  /* the same, for BRIN indexes that have been written to */
 	TupleTableSlot *slot; /* made on first use */
 } Table;
 
 /* call.c */
 extern Table *call_table(TableId id);
 extern Relation call_index(Table *table, int position);
+extern IndexInfo *call_index_info(Table *table, int position);
 extern TupleTableSlot *call_slot(Table *table);
 extern Snapshot call_snapshot(void);
 extern Snapshot call_transaction_snapshot(void);

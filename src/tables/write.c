@@ -51,7 +51,8 @@ meets_constraints(const Table *table, const TupleTableSlot *slot)
 }
 
 static void
-insert_index_entries(Table *table, const TupleTableSlot *slot, ItemPointer tid, CmdType command)
+insert_index_entries(Table *table, const TupleTableSlot *slot, ItemPointer tid, CmdType command,
+					 bool only_summaries)
 {
 	for (int position = 0; position < table->binding->nindexes; position++)
 	{
@@ -67,7 +68,8 @@ insert_index_entries(Table *table, const TupleTableSlot *slot, ItemPointer tid, 
 		IndexUniqueCheck check =
 			index->info->ii_Unique && !same_key ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
 
-		if (!ExecQual(index->predicate, table->binding->econtext))
+		if ((only_summaries && !index->summarizes) ||
+			!ExecQual(index->predicate, table->binding->econtext))
 			continue;
 		for (int i = 0; i < index->info->ii_NumIndexAttrs; i++)
 		{
@@ -75,7 +77,7 @@ insert_index_entries(Table *table, const TupleTableSlot *slot, ItemPointer tid, 
 			nulls[i] = slot->tts_isnull[index->info->ii_IndexAttrNumbers[i] - 1];
 		}
 		(void) index_insert(call_index(table, position), values, nulls, tid, table->rel, check,
-							same_key, index->info);
+							command == CMD_UPDATE, call_index_info(table, position));
 	}
 }
 
@@ -83,14 +85,15 @@ static void
 write_directly(Table *table, CmdType command, Row *record, const TupleTableSlot *slot)
 {
 	HeapTuple tuple = heap_form_tuple(table->rel->rd_att, slot->tts_values, slot->tts_isnull);
+	bool summaries_changed = false;
 
 	CheckCmdReplicaIdentity(table->rel, command);
 	if (command == CMD_INSERT)
 		simple_heap_insert(table->rel, tuple);
 	else
-		compat_heap_update(table->rel, &record->tid, tuple);
-	if (!HeapTupleIsHeapOnly(tuple))
-		insert_index_entries(table, slot, &tuple->t_self, command);
+		summaries_changed = compat_heap_update(table->rel, &record->tid, tuple);
+	if (!HeapTupleIsHeapOnly(tuple) || summaries_changed)
+		insert_index_entries(table, slot, &tuple->t_self, command, HeapTupleIsHeapOnly(tuple));
 	record->tid = tuple->t_self;
 	heap_freetuple(tuple);
 }

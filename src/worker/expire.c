@@ -162,6 +162,7 @@ take_turn(void *arg)
 	order = (OrderRow){.order_key = overdue->order_key, .shop = overdue->shop};
 	if (!row_find(ORDER_BY_KEY, &order.row))
 		return;
+	order_read_lines(&order);
 
 	/* The wait must end by its deadline, not by an error. */
 	(void) set_config_option("lock_timeout", psprintf("%d", 2 * LONGEST_WAIT_MS), PGC_SUSET,

@@ -1,6 +1,7 @@
 /*
  * tidy.c
- *		The worker's housekeeping: merging idle counters and deleting old leases.
+ *		The worker's housekeeping: merging idle counters, summarizing new pages, and
+ *		deleting old leases.
  *
  * It goes on while expiry is paused, but not in a database that a restore or a
  * subscription is writing to.  An error here does not fail the visit: audit() is
@@ -11,6 +12,7 @@
 #include "buckets/counter.h"
 #include "domain/lease.h"
 #include "pgstat.h"
+#include "tables/summary.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "worker/worker.h"
@@ -130,6 +132,18 @@ merge_counters(Visit *visit, TimestampTz until)
 }
 
 static void
+summarize(void *until)
+{
+	tables_summarize(*(TimestampTz *) until);
+}
+
+static void
+summarize_in_call(void *until)
+{
+	call_write("summarizing", summarize, until);
+}
+
+static void
 forget_leases(void *arg)
 {
 	Visit *visit = arg;
@@ -143,6 +157,7 @@ visit_tidy(Visit *visit, TimestampTz until)
 {
 	pgstat_report_activity(STATE_RUNNING, "tidying up");
 	merge_counters(visit, until);
+	(void) worker_transact(summarize_in_call, &until);
 	if (visit->report.tidied_at < visit->report.at - LEASES_EVERY_US)
 	{
 		visit->report.tidied_at = visit->report.at;

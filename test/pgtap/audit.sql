@@ -51,7 +51,7 @@ FROM unnest(ARRAY[
          $$UPDATE stock.movement SET available_delta = 99 WHERE item_id = $1 AND kind = 'create'$$,
          $$DELETE FROM stock.movement WHERE item_id = $1 AND kind IN ('create', 'allocate')$$,
          $$UPDATE stock.order_record SET status = 'cancelled', cancelled_at = now() WHERE order_key = $2$$,
-         'UPDATE stock.order_record SET lines[1][3] = 20 WHERE order_key = $2',
+         'UPDATE stock.order_record SET quantity = 20 WHERE order_key = $2',
          $$DELETE FROM stock.order_record WHERE order_key = $2 || ' paid'$$]) AS edit,
      unnest('{false, true}'::bool[]) AS spread;
 
@@ -132,8 +132,8 @@ SELECT matches(error_of(format(edit, :id) || '; SELECT * FROM stock.' || call), 
     ('UPDATE stock.bucket SET available = 2 ^ 62 WHERE counter_id = %s', $$available('D')$$),
     ('DELETE FROM stock.item WHERE id = %s', $$end_sale('d')$$),
     ('DELETE FROM stock.sale', $$amend_order('d', cart('D:2'))$$),
-    ($$UPDATE stock.order_record SET lines = '{1, 2}'$$, $$cancel_order('d')$$),
-    ('UPDATE stock.order_record SET lines[1][3] = NULL', $$cancel_order('d')$$)) AS cases (edit, call);
+    ('UPDATE stock.order_record SET more_lines = 2', $$cancel_order('d')$$),
+    ('UPDATE stock.order_record SET more_lines = -1', $$cancel_order('d')$$)) AS cases (edit, call);
 SELECT throws_ok('UPDATE stock.bucket SET available = -1', '23514', NULL, 'no edit makes available negative');
 SELECT level_is('BYSTANDER', 4, reserved => 1);
 

@@ -107,12 +107,13 @@ SELECT is(columns_of(name::regclass, true), shorten(columns), 'the type ' || nam
 SELECT enum_has_labels('stock', 'order_status', ARRAY['pending', 'paying', 'paid', 'cancelled'], 'the order states');
 
 SELECT views_are('stock', '{levels, orders, order_lines, movements, payments, refunds_due, stuck_payments, sales, reviews,
-                            blocks, leases, subscribers, stats}'::name[]);
+                            blocks, leases, subscribers, stats, pick_list}'::name[]);
 SELECT is(columns_of(name::regclass, false), shorten(columns), 'the view ' || name) FROM (VALUES
     ('stock.levels', 'shop, sku, available, reserved, allocated, on_hand, shortfall, version, archived'),
     ('stock.orders', 'shop, order_key, status, buyer, sale_key, created_at, expires_at, paid_at, cancelled_at, cancel_reason,
                       payment_ref, in_review'),
     ('stock.order_lines', 'shop, order_key, sku, quantity, shipped, cancelled, returned, to_ship'),
+    ('stock.pick_list', 'shop, order_key, sku, location, quantity, since'),
     ('stock.movements', 'shop, id, sku, at, kind, order_key, idempotency_key, reason, actor, available_delta,
                          reserved_delta, allocated_delta, on_hand_delta, shortfall_delta')) AS views (name, columns);
 SELECT shows($$SELECT relname FROM relation WHERE relkind = 'v' AND columns_of(oid, false) NOT LIKE 'shop, %'$$, 'stats');

@@ -3,7 +3,7 @@
 \ir lib/calls.psql
 
 SELECT run_examples('untouched') AS answers \gset
-SELECT count(*) AS movements FROM stock.movements \gset
+SELECT count(*) AS movements FROM stock.movement \gset
 
 -- The template is run for every private table: %1$s is its name, and %2$I its first column.
 CREATE VIEW target AS SELECT name, attname FROM private_table JOIN pg_attribute ON attrelid = name AND attnum = 1;
@@ -75,7 +75,7 @@ SELECT matches(error_of(change || $$; SELECT stock.place_order('new', 'A', 9)$$)
     ($$UPDATE pg_extension SET extversion = '0.0' WHERE extname = 'stock'; ALTER TABLE stock.item SET (fillfactor = 90)$$,
      '^55000'),
     ('CREATE TRIGGER skip BEFORE UPDATE ON stock.bucket FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger'),
-    ('CREATE TRIGGER skip BEFORE INSERT ON stock.movement FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger')
+    ('CREATE TRIGGER skip BEFORE INSERT ON stock.order_record FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger')
 ) AS cases (change, error);
 
 -- A trigger on a private table may read but not call back in to write.  One on an application's table may.

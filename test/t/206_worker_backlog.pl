@@ -165,15 +165,14 @@ subtest 'damage' => sub {
 	place_due('mingled', 2000, q{CASE WHEN n % 2 = 0 THEN 'Y' ELSE 'X' END});
 	answer($dbh, q{place_order('garbled', 'Y', ttl => '1 ms')});
 	place_due('last', 1, q{'Y'});
-	my $lines = value($dbh, q{SELECT lines::text FROM stock.order_record WHERE order_key = 'garbled'});
 	$dbh->do(
 		q{UPDATE stock.bucket SET depth = 99 WHERE counter_id = (SELECT id FROM stock.item WHERE sku = 'X');
-		  UPDATE stock.order_record SET lines = '{1, 2}' WHERE order_key = 'garbled'});
+		  UPDATE stock.order_record SET more_lines = 2 WHERE order_key = 'garbled'});
 	set_expiry($dbh, 'on');
 	all_expire('last', 'neither a damaged item nor a damaged order stops the worker');
 	ok(wait_until('the sound orders', sub { pending('mingled') == 1000 }), 'orders that alternate with its own expire');
 
-	$dbh->do(q{UPDATE stock.order_record SET lines = ? WHERE order_key = 'garbled'}, undef, $lines);
+	$dbh->do(q{UPDATE stock.order_record SET more_lines = NULL WHERE order_key = 'garbled'});
 	answer($dbh, q{repair('X')});
 	all_expire('mingled', 'the others follow the repair');
 	ok(wait_for_status($dbh, 'garbled', 'cancelled: expired'), 'and so does the damaged order');

@@ -44,11 +44,11 @@ sub time_out
 	return sqlstate_of($victim, "SET LOCAL $setting = '50ms'; SELECT * FROM stock.$call");
 }
 
-# A write to the ledger for the order "stall" waits for an advisory lock.
+# Writing the order "stall" waits for an advisory lock.
 $dbh->do(
 	q{CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
 	  AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
-	  CREATE TRIGGER stall AFTER INSERT ON stock.movement FOR EACH ROW WHEN (NEW.order_key = 'stall')
+	  CREATE TRIGGER stall AFTER INSERT ON stock.order_record FOR EACH ROW WHEN (NEW.order_key = 'stall')
 	  EXECUTE FUNCTION stall()});
 
 my $cart = q{[{"sku": "free", "quantity": 1}, {"sku": "last", "quantity": 1}]};

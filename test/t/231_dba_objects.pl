@@ -128,7 +128,7 @@ subtest 'triggers that do more' => sub {
 
 	my $trigger = q{BEGIN;
 		CREATE FUNCTION nested() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM stock.%s; RETURN NULL; END $$;
-		CREATE TRIGGER t AFTER INSERT ON stock.movement FOR EACH ROW EXECUTE FUNCTION nested();
+		CREATE TRIGGER t AFTER INSERT ON stock.order_record FOR EACH ROW EXECUTE FUNCTION nested();
 		SELECT stock.place_order('nested', 'tee')};
 	is(sqlstate_of($dbh, sprintf $trigger, q{available('tee')}), '00000', 'a trigger can read stock');
 	$dbh->do('ROLLBACK');
@@ -161,8 +161,8 @@ subtest 'what cannot work is refused' => sub {
 	my $skip  = 'FOR EACH ROW EXECUTE FUNCTION skip()';
 	my @cases = (
 		[ 'a skipped update', '09000', "CREATE TRIGGER t BEFORE UPDATE ON stock.bucket $skip" ],
-		[ 'a skipped insert', '09000', "CREATE TRIGGER t BEFORE INSERT ON stock.movement $skip" ],
-		[ 'a rule that adds', '0A000', 'CREATE RULE r AS ON INSERT TO stock.movement DO ALSO NOTIFY moved' ],
+		[ 'a skipped insert', '09000', "CREATE TRIGGER t BEFORE INSERT ON stock.order_record $skip" ],
+		[ 'a rule that adds', '0A000', 'CREATE RULE r AS ON INSERT TO stock.order_record DO ALSO NOTIFY moved' ],
 		[ 'a rule that skips', '0A000', 'CREATE RULE r AS ON UPDATE TO stock.bucket DO INSTEAD NOTHING' ],
 		[ 'an added column',  '55000', 'ALTER TABLE stock.order_record ADD note text' ],
 		[ 'a changed type',   '55000', 'ALTER TABLE stock.bucket ALTER depth TYPE bigint' ],

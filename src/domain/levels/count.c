@@ -14,13 +14,16 @@
 static bool
 add_later_movements(const StockItem *item, TimestampTz after, int64 *on_hand)
 {
-	MovementRow movement = {.item_id = item->stored.id, .at = after};
-	RowScan *scan = row_scan(MOVEMENT_BY_ITEM, &movement.row,
+	MovementRow movement = {.sku = item->stored.sku, .at = after};
+	RowScan *scan = row_scan(MOVEMENT_BY_SKU, &movement.row,
 							 (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
 	bool complete = true;
 
 	while (complete && row_next(scan, &movement.row))
 	{
+		/* Another shop may have an item of the same name. */
+		if (movement.item_id != item->stored.id)
+			continue;
 		complete = strcmp(movement.kind, MOVEMENT_CARRIED_FORWARD) != 0;
 		if (strcmp(movement.kind, MOVEMENT_COUNT) != 0 &&
 			strcmp(movement.kind, MOVEMENT_REPAIR) != 0)

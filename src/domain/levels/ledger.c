@@ -1,6 +1,8 @@
 /*
  * ledger.c
  *		Changing an item's figures, always together with a movement.
+ *
+ * The one exception is placing an order, whose lines are their own movements.
  */
 #include "postgres.h"
 
@@ -11,8 +13,8 @@
 #include "tables/row.h"
 #include "utils/timestamp.h"
 
-static const char *
-login_role(void)
+const char *
+ledger_actor(void)
 {
 	char *name = call_recall(MEMO_ACTOR, 0, NULL);
 
@@ -25,18 +27,18 @@ login_role(void)
 }
 
 void
-ledger_write(int64 item_id, Figures delta, const Cause *cause)
+ledger_write(Account account, Figures delta, const Cause *cause)
 {
 	MovementRow movement = {
-		.item_id = item_id,
+		.item_id = account.item_id,
 		.at = GetCurrentTimestamp(),
 		.id = call_next_id(),
 		.delta = delta,
-		.order_id = cause->order != NULL ? cause->order->id : 0,
-		.line = cause->new_line,
+		.sku = account.sku,
+		.shop = account.shop,
 		.kind = cause->kind,
-		.actor = login_role(),
-		.order_key = cause->order != NULL ? cause->order->order_key : NULL,
+		.actor = ledger_actor(),
+		.order_key = cause->order_key,
 		.idempotency_key = cause->idempotency_key,
 		.reason = cause->reason,
 	};
@@ -46,9 +48,10 @@ ledger_write(int64 item_id, Figures delta, const Cause *cause)
 
 /* Changes what is on hand and what is promised by these amounts. */
 void
-ledger_move(int64 item_id, int64 on_hand, int64 reserved, int64 allocated, const Cause *cause)
+ledger_move(Account account, int64 on_hand, int64 reserved, int64 allocated, const Cause *cause)
 {
-	ledger_write(item_id, counter_move(counter_get(item_id), on_hand, reserved, allocated), cause);
+	ledger_write(account, counter_move(counter_get(account.item_id), on_hand, reserved, allocated),
+				 cause);
 }
 
 char *
@@ -87,7 +90,7 @@ ledger_set_on_hand(StockItem *item, int64 on_hand, const Cause *cause)
 		ledger_raise_overflow(item);
 	delta = counter_set_on_hand(item->counter, on_hand);
 	if (!figures_are_zero(delta))
-		ledger_write(item->stored.id, delta, cause);
+		ledger_write(account_of(item), delta, cause);
 	ledger_announce_shortfall(item, delta);
 }
 
@@ -97,5 +100,5 @@ ledger_add(StockItem *item, int64 units, const Cause *cause)
 {
 	if (figures_on_hand(counter_level(item->counter).figures) + units > MAX_UNITS)
 		ledger_raise_overflow(item);
-	ledger_move(item->stored.id, units, 0, 0, cause);
+	ledger_move(account_of(item), units, 0, 0, cause);
 }

@@ -70,7 +70,7 @@ judge_and_apply(Operation operation, StockItem *item, const LevelRequest *reques
 		return verdict;
 
 	if (operation == DECREMENT)
-		ledger_move(item->stored.id, -request->quantity, 0, 0, &cause);
+		ledger_move(account_of(item), -request->quantity, 0, 0, &cause);
 	else if (operation == INCREMENT)
 		ledger_add(item, request->quantity, &cause);
 	else if (operation == SET_AVAILABLE)

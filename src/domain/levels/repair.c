@@ -10,34 +10,39 @@
 #include "tables/row.h"
 #include "tables/sql.h"
 
-/* Every order is read, since the ledger that leads from an item to its orders is under suspicion.
- */
 static const char *const truth_query =
-	"SELECT * FROM"
-	" (SELECT sum(o.lines[n][3]) FILTER (WHERE o.status <> 'paid')::bigint,"
-	"         sum(o.lines[n][3] - o.lines[n][4] - o.lines[n][5]) FILTER (WHERE o.status = 'paid')::bigint"
-	"  FROM stock.order_record o, generate_subscripts(o.lines, 1) n"
-	"  WHERE o.status <> 'cancelled' AND o.lines @> ARRAY[$1] AND o.lines[n][1] = $1) promised,"
-	" (SELECT sum(available_delta)::bigint, sum(reserved_delta)::bigint,"
-	"         sum(allocated_delta)::bigint, sum(shortfall_delta)::bigint"
-	"  FROM stock.movement WHERE item_id = $1) ledger";
+	"SELECT promised.*, ledger.* FROM stock.item i,"
+	" LATERAL (SELECT sum(l.quantity) FILTER (WHERE o.status <> 'paid')::bigint,"
+	"                 sum(l.quantity - l.shipped - l.cancelled) FILTER (WHERE o.status = 'paid')::bigint"
+	"  FROM stock.order_lines l JOIN stock.order_record o USING (order_key, shop)"
+	"  WHERE l.sku = i.sku AND l.shop = i.shop AND o.status <> 'cancelled') promised,"
+	" LATERAL (SELECT sum(available_delta)::bigint, sum(reserved_delta)::bigint,"
+	"                 sum(allocated_delta)::bigint, sum(shortfall_delta)::bigint"
+	"  FROM stock.movements m WHERE m.sku = i.sku AND m.shop = i.shop) ledger"
+	" WHERE i.id = $1";
 
 /* Whether prune() may have deleted orders of sale $1.  audit() has the reason. */
-#define SALE_MAY_BE_PRUNED                                                                                   \
-	"(SELECT c.at IS NOT NULL AND NOT EXISTS (SELECT FROM stock.movement m WHERE m.id < $1 AND m.at > c.at)" \
-	" FROM (SELECT max(at) AS at FROM stock.movement WHERE kind = '" MOVEMENT_CARRIED_FORWARD                \
-	"') c)"
+#define SALE_MAY_BE_PRUNED                                                                         \
+	"(SELECT c.at IS NOT NULL"                                                                     \
+	"        AND NOT EXISTS (SELECT FROM stock.movements m WHERE m.id < $1 AND m.at > c.at)"       \
+	" FROM (SELECT max(at) AS at FROM stock.movement"                                              \
+	"       WHERE order_key IS NULL AND kind = '" MOVEMENT_CARRIED_FORWARD "') c)"
+
+/* The buyer and the counted units of each line of sale $1 */
+#define SALE_LINES                                                                                 \
+	"(SELECT buyer, sale_units FROM stock.order_record WHERE sale_id = $1"                         \
+	" UNION ALL SELECT o.buyer, l.sale_units"                                                      \
+	" FROM stock.order_record o JOIN stock.order_line l USING (order_key, shop)"                   \
+	" WHERE o.sale_id = $1) l"
 
 static const char *const sold_query =
-	"SELECT sum(o.lines[n][7])::bigint, " SALE_MAY_BE_PRUNED "::int::bigint"
-	" FROM stock.order_record o, generate_subscripts(o.lines, 1) n WHERE o.sale_id = $1";
+	"SELECT sum(sale_units)::bigint, " SALE_MAY_BE_PRUNED "::int::bigint FROM " SALE_LINES;
 
 /* The buyers whose tallies are wrong, each with its units */
 static const char *const miscounted_query =
 	"SELECT buyer, coalesce(o.units, 0)::bigint"
-	" FROM (SELECT buyer, sum(lines[n][7]) AS units"
-	"       FROM stock.order_record, generate_subscripts(lines, 1) n"
-	"       WHERE sale_id = $1 AND buyer IS NOT NULL GROUP BY 1) o"
+	" FROM (SELECT buyer, sum(sale_units) AS units FROM " SALE_LINES
+	"       WHERE buyer IS NOT NULL GROUP BY 1) o"
 	" FULL JOIN (SELECT subject AS buyer, units FROM stock.tally"
 	"            WHERE sale_id = $1 AND NOT is_address) t USING (buyer)"
 	" WHERE coalesce(t.units, 0) < coalesce(o.units, 0)"
@@ -136,7 +141,7 @@ mend_item(StockItem *item)
 		return false;
 
 	counter_rebuild(item->counter, mended);
-	ledger_write(item->stored.id, correction, &(Cause){.kind = MOVEMENT_REPAIR});
+	ledger_write(account_of(item), correction, &(Cause){.kind = MOVEMENT_REPAIR});
 	ledger_announce_shortfall(item, correction);
 	return true;
 }

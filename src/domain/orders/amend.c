@@ -66,11 +66,13 @@ plan_lines(Amendment *amendment, Lines wanted)
 
 	for (const Line *line = wanted.at; line < wanted.at + wanted.count; line++)
 	{
-		int found = order_find_line(order, line->item);
+		int found = order_find_line(order, line->sku);
 		int i = found >= 0 ? found : lines->count++;
 		int64 more = line->quantity - quantity_before(order, i);
 
-		lines->at[i].item_id = line->item->stored.id;
+		if (found < 0)
+			lines->at[i] = (OrderLine){
+				.item_id = line->item->stored.id, .moved_at = NO_TIME, .sku = line->sku};
 		lines->at[i].quantity = line->quantity;
 		if (more <= 0)
 			continue;
@@ -131,7 +133,7 @@ hold(const Amendment *amendment)
 		const OrderLine *line = &amendment->lines.at[i];
 
 		if (line->quantity > 0 || quantity_before(order, i) > 0)
-			need_item(&needs, line->item_id, Max(line->quantity - quantity_before(order, i), 0));
+			need_item(&needs, line, Max(line->quantity - quantity_before(order, i), 0));
 	}
 	needs_hold(&needs);
 
@@ -151,10 +153,10 @@ apply(const Amendment *amendment, const char *idempotency_key)
 	{
 		const OrderLine *line = &amendment->lines.at[i];
 		int64 change = line->quantity - quantity_before(order, i);
-		Cause cause = {"amend", order, i < order->lines.count ? 0 : i + 1, idempotency_key, NULL};
 
 		if (change != 0)
-			ledger_move(line->item_id, 0, change, 0, &cause);
+			order_move(order, line, 0, change, 0,
+					   (Cause){.kind = "amend", .idempotency_key = idempotency_key});
 	}
 	sale_add_to_counts(order->sale_id, order->buyer, amendment->sale_change);
 	order->lines = amendment->lines;

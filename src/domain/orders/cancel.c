@@ -13,7 +13,7 @@
 static void
 cancel_held(OrderRow *order, const int64 *units, const char *reason)
 {
-	order_give_back(order, units, &(Cause){.kind = "release", .order = order, .reason = reason});
+	order_give_back(order, units, (Cause){.kind = "release", .reason = reason});
 	if (order->status == ORDER_PAYING)
 		payment_ref_set_state(order, order->payment_ref, PAYMENT_ABANDONED);
 	order_enter(order, ORDER_CANCELLED);

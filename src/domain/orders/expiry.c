@@ -44,7 +44,7 @@ describe(const OrderRow *order)
 	return (Overdue){.shop = order->shop,
 					 .order_key = order->order_key,
 					 .deadline = order->expires_at,
-					 .item_id = order->lines.count > 0 ? order->lines.at[0].item_id : 0};
+					 .item_id = order->first.item_id};
 }
 
 static bool
@@ -70,6 +70,7 @@ consider(Batch *batch)
 
 	pass(batch, order->expires_at);
 	batch->choosing = describe(order);
+	order_read_lines(order);
 	if (batch->choose(order, &batch->choosing, batch->arg))
 		add(batch, batch->choosing);
 	batch->choosing = (Overdue){0};
@@ -133,6 +134,7 @@ expire(const Overdue *overdue)
 	*order = (OrderRow){.order_key = overdue->order_key, .shop = overdue->shop};
 	if (!row_find(ORDER_BY_KEY, &order->row) || !order_is_overdue(order))
 		return FATE_GONE;
+	order_read_lines(order);
 	return order_try_expire(order) ? FATE_EXPIRED : FATE_LEFT;
 }
 

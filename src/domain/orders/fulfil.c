@@ -56,7 +56,7 @@ choose_units(const OrderRow *order, Lines lines, Movement movement, int64 **unit
 	for (int n = 0; n < lines.count && is_ok(*verdict); n++)
 	{
 		const Line *line = &lines.at[n];
-		int i = order_find_line(order, item_by_sku(order->shop, line->sku));
+		int i = order_find_line(order, line->sku);
 
 		if (i < 0 || line->quantity > units_left(&order->lines.at[i], movement))
 			*verdict = REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
@@ -80,7 +80,7 @@ static Cause
 cause_of(const char *kind, const OrderRow *order, const OrderRequest *request)
 {
 	return (Cause){.kind = kind,
-				   .order = order,
+				   .order_key = order->order_key,
 				   .idempotency_key = request->idempotency_key,
 				   .reason = request->reason};
 }
@@ -100,8 +100,7 @@ check_on_hand(const OrderRow *order, const int64 *units)
 			continue;
 		on_hand = figures_on_hand(counter_level(counter).figures);
 		if (on_hand < units[i])
-			detail_short(&detail, item_by_id(order->lines.at[i].item_id)->stored.sku, units[i],
-						 on_hand);
+			detail_short(&detail, order->lines.at[i].sku, units[i], on_hand);
 	}
 	return detail.in_list ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }
@@ -127,7 +126,7 @@ order_ship(OrderRow *order, const OrderRequest *request)
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			ledger_move(order->lines.at[i].item_id, -units[i], 0, -units[i], &cause);
+			order_move(order, &order->lines.at[i], -units[i], 0, -units[i], cause);
 	}
 	return finish(order, SHIP, (News){.kind = EVENT_SHIPPED, .units = units});
 }
@@ -144,7 +143,7 @@ order_cancel_lines(OrderRow *order, const OrderRequest *request)
 		return verdict;
 	needs = order_needs_to_give_back(order, units);
 	needs_hold(&needs);
-	order_give_back(order, units, &cause);
+	order_give_back(order, units, cause);
 	return finish(order, CANCEL, (News){.kind = EVENT_LINES_CANCELLED, .units = units});
 }
 
@@ -163,7 +162,7 @@ order_return_lines(OrderRow *order, const OrderRequest *request)
 	for (int i = 0; restock && i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			need_restock(&needs, order->lines.at[i].item_id, units[i]);
+			need_restock(&needs, &order->lines.at[i], units[i]);
 	}
 	needs_hold(&needs);
 

@@ -52,7 +52,10 @@ order_act(OrderAction action, const char *operation, const OrderRequest *request
 	}
 
 	if (row_lock(ORDER_BY_KEY, &order->row))
+	{
+		order_read_lines(order);
 		receipt = (Receipt){action(order, request), order};
+	}
 	if (!is_ok(receipt.verdict))
 		request_withdraw(&key);
 	return receipt;
@@ -92,6 +95,8 @@ order_note_deadline(const OrderRow *order)
 void
 order_save(OrderRow *order)
 {
+	order_write_lines(order, (int) order->more_lines);
+	order_sum_up(order);
 	order->changed_at = GetCurrentTimestamp();
 	row_update(&order->row);
 	order_note_deadline(order);
@@ -116,21 +121,19 @@ order_announce(const OrderRow *order, News news)
 		int64 units = news.units != NULL ? news.units[i] : order->lines.at[i].quantity;
 
 		if (units > 0)
-			detail_line(&detail, item_by_id(order->lines.at[i].item_id)->stored.sku, units);
+			detail_line(&detail, order->lines.at[i].sku, units);
 	}
 	event_emit(order->shop, news.kind, order->order_key, NULL, detail_finish(&detail));
 }
 
-/* The line's index, or -1.  item may be NULL. */
-int
-order_find_line(const OrderRow *order, const StockItem *item)
+/* Changes the figures of a line's item by these amounts. */
+void
+order_move(const OrderRow *order, const OrderLine *line, int64 on_hand, int64 reserved,
+		   int64 allocated, Cause cause)
 {
-	for (int i = 0; item != NULL && i < order->lines.count; i++)
-	{
-		if (order->lines.at[i].item_id == item->stored.id)
-			return i;
-	}
-	return -1;
+	cause.order_key = order->order_key;
+	ledger_move((Account){line->item_id, line->sku, order->shop}, on_hand, reserved, allocated,
+				&cause);
 }
 
 /* The functions below take so many units of each line, as an array like this one. */
@@ -150,7 +153,7 @@ order_need_items(Needs *needs, const OrderRow *order, const int64 *units)
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			need_item(needs, order->lines.at[i].item_id, 0);
+			need_item(needs, &order->lines.at[i], 0);
 	}
 }
 
@@ -193,15 +196,15 @@ order_needs_to_give_back(const OrderRow *order, const int64 *units)
 
 /* Makes reserved or allocated units available again.  The items and counts are held. */
 void
-order_give_back(OrderRow *order, const int64 *units, const Cause *cause)
+order_give_back(OrderRow *order, const int64 *units, Cause cause)
 {
 	bool paid = order->status == ORDER_PAID;
 
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			ledger_move(order->lines.at[i].item_id, 0, paid ? 0 : -units[i], paid ? -units[i] : 0,
-						cause);
+			order_move(order, &order->lines.at[i], 0, paid ? 0 : -units[i], paid ? -units[i] : 0,
+					   cause);
 	}
 	order_uncount(order, units);
 }

@@ -59,13 +59,20 @@ extern void order_enter(OrderRow *order, OrderStatus status);
 extern void order_save(OrderRow *order);
 extern void order_note_deadline(const OrderRow *order);
 extern void order_announce(const OrderRow *order, News news);
-extern int order_find_line(const OrderRow *order, const StockItem *item);
+extern void order_move(const OrderRow *order, const OrderLine *line, int64 on_hand, int64 reserved,
+					   int64 allocated, Cause cause);
 extern int64 *order_quantities(const OrderRow *order);
 extern void order_need_items(Needs *needs, const OrderRow *order, const int64 *units);
 extern void order_need_counts(Needs *needs, const OrderRow *order, const int64 *units);
 extern void order_uncount(OrderRow *order, const int64 *units);
 extern Needs order_needs_to_give_back(const OrderRow *order, const int64 *units);
-extern void order_give_back(OrderRow *order, const int64 *units, const Cause *cause);
+extern void order_give_back(OrderRow *order, const int64 *units, Cause cause);
+
+/* lines.c */
+extern void order_read_lines(OrderRow *order);
+extern void order_write_lines(OrderRow *order, int nstored);
+extern void order_sum_up(OrderRow *order);
+extern int order_find_line(const OrderRow *order, const char *sku);
 
 /* cancel.c */
 extern void order_cancel_now(OrderRow *order, const char *reason);

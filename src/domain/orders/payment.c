@@ -141,8 +141,8 @@ order_confirm_payment(OrderRow *order, const OrderRequest *request)
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			ledger_move(order->lines.at[i].item_id, 0, -units[i], units[i],
-						&(Cause){.kind = "allocate", .order = order});
+			order_move(order, &order->lines.at[i], 0, -units[i], units[i],
+					   (Cause){.kind = "allocate"});
 	}
 	switch_payment(order, ref, PAYMENT_PAID);
 	order_enter(order, ORDER_PAID);

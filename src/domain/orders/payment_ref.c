@@ -1,9 +1,13 @@
 /*
  * payment_ref.c
  *		The payment references that an order has seen, and what became of each.
+ *
+ * Most orders see one, which is in progress and then pays.  For as long as that is all there
+ * is to say, the order's row says it.  Any other reference is a row of its own.
  */
 #include "postgres.h"
 
+#include "domain/names.h"
 #include "domain/orders/payment_ref.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
@@ -28,13 +32,21 @@ key_of(const OrderRow *order, const char *ref)
 						.payment_ref = ref};
 }
 
+static bool
+is_in_order_row(const OrderRow *order, const char *ref)
+{
+	return order->payment_since != NO_TIME && same_text(order->payment_ref, ref);
+}
+
 PaymentState
 payment_ref_state(const OrderRow *order, const char *ref)
 {
 	PaymentRow payment = key_of(order, ref);
 	int state = 0;
 
-	if (ref == NULL || !row_find(PAYMENT_BY_REF, &payment.row))
+	if (is_in_order_row(order, ref))
+		return order->status == ORDER_PAID ? PAYMENT_PAID : PAYMENT_IN_PROGRESS;
+	if (ref == NULL || !order->has_payments || !row_find(PAYMENT_BY_REF, &payment.row))
 		return PAYMENT_UNSEEN;
 	while (state < PAYMENT_UNSEEN && strcmp(payment.state, state_names[state]) != 0)
 		state++;
@@ -48,25 +60,35 @@ payment_ref_is_to_refund(PaymentState state)
 	return state >= PAYMENT_LATE && state != PAYMENT_UNSEEN;
 }
 
+/* The caller saves the order.  A reference that is in progress or has paid is to become its own. */
 void
-payment_ref_set_state(const OrderRow *order, const char *ref, PaymentState state)
+payment_ref_set_state(OrderRow *order, const char *ref, PaymentState state)
 {
 	PaymentRow payment = key_of(order, ref);
-	bool seen;
+	bool in_order_row = is_in_order_row(order, ref);
+	bool has_row;
 
 	if (ref == NULL)
 		return;
-	seen = row_lock(PAYMENT_BY_REF, &payment.row);
+	has_row = !in_order_row && order->has_payments && row_lock(PAYMENT_BY_REF, &payment.row);
 	payment.changed_at = GetCurrentTimestamp();
+	if (!has_row)
+		payment.created_at = in_order_row ? order->payment_since : payment.changed_at;
+	if (!has_row && (state == PAYMENT_IN_PROGRESS || state == PAYMENT_PAID))
+	{
+		order->payment_since = payment.created_at;
+		return;
+	}
+
 	payment.state = state_names[state];
 	payment.refund_due = payment_ref_is_to_refund(state);
-	if (seen)
+	if (has_row)
 		row_update(&payment.row);
 	else
-	{
-		payment.created_at = payment.changed_at;
 		row_insert(TABLE_PAYMENT, &payment.row);
-	}
+	order->has_payments = true;
+	if (in_order_row)
+		order->payment_since = NO_TIME;
 }
 
 /* Returns whether a refund was still due. */

@@ -22,7 +22,7 @@ typedef enum PaymentState
 
 /* A NULL reference is never seen and never recorded. */
 extern PaymentState payment_ref_state(const OrderRow *order, const char *ref);
-extern void payment_ref_set_state(const OrderRow *order, const char *ref, PaymentState state);
+extern void payment_ref_set_state(OrderRow *order, const char *ref, PaymentState state);
 extern bool payment_ref_is_to_refund(PaymentState state);
 extern bool payment_ref_resolve(const OrderRow *order, const char *ref);
 

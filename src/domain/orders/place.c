@@ -9,6 +9,9 @@
  * 4. Judge the orders again, in the caller's order, each against what the ones
  *    before it have left; and delete the rows of keys that ended up unused.
  *
+ * The row that claims a key is written as the order will be, and is its first movement too.
+ * Unless there has been a wait, accepting the order therefore writes nothing more.
+ *
  * Every rule is read again after step 3.  That includes which lines belong to the
  * order's sale, so it holds quota for all of them.
  */
@@ -37,7 +40,6 @@ typedef struct Key
 	KeyState state;
 	OrderRow order;
 	const struct Attempt *drafted_for;
-	uint64 waits_when_drafted;
 } Key;
 
 typedef struct Attempt
@@ -111,8 +113,10 @@ admit(Attempt *attempt)
 	{
 		const Line *line = &placement->lines.at[i];
 
-		attempt->lines.at[i] = (OrderLine){
-			.item_id = line->item->stored.id, .placed = line->quantity, .quantity = line->quantity};
+		attempt->lines.at[i] = (OrderLine){.item_id = line->item->stored.id,
+										   .quantity = line->quantity,
+										   .placed = line->quantity,
+										   .sku = line->sku};
 	}
 	(void) assign_to_sale(attempt);
 	if (attempt->sale != NULL && placement->facts.address != NULL)
@@ -157,6 +161,14 @@ judge(Attempt *attempt, bool try_rates)
 						  : verdict;
 }
 
+/* For a key whose order has just been read */
+static void
+find_used(Key *key)
+{
+	key->state = KEY_USED;
+	order_read_lines(&key->order);
+}
+
 /* Looks for the key without claiming it, and waits for a first try that is still open. */
 static void
 probe_key(const Attempt *attempt)
@@ -166,7 +178,7 @@ probe_key(const Attempt *attempt)
 	key->order.order_key = attempt->placement->order_key;
 	key->order.shop = attempt->shop;
 	if (row_probe(ORDER_BY_KEY, &key->order.row))
-		key->state = KEY_USED;
+		find_used(key);
 }
 
 /*
@@ -195,16 +207,47 @@ ttl_of(const Attempt *attempt)
 	return stock_settings.order_ttl_us;
 }
 
-/* Fills in the key's order as of now, keeping its row and id. */
+static bool
+may_be_accepted(const Attempt *attempt)
+{
+	return is_ok(attempt->screened) && attempt->key->state != KEY_USED;
+}
+
+/* Gives the lines the ids and the time of their movements, in the caller's order. */
+static void
+stamp(const Attempt *attempts, int count)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	const char *actor;
+	int nlines = 0;
+	int64 id;
+
+	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
+		nlines += may_be_accepted(attempt) ? attempt->lines.count : 0;
+	if (nlines == 0)
+		return;
+	id = call_next_ids(nlines);
+	actor = ledger_actor();
+	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
+	{
+		for (int i = 0; may_be_accepted(attempt) && i < attempt->lines.count; i++)
+		{
+			attempt->lines.at[i].movement_id = id++;
+			attempt->lines.at[i].moved_at = now;
+			attempt->lines.at[i].actor = actor;
+		}
+	}
+}
+
+/* Fills in the key's order as of its stamp, keeping its row. */
 static void
 draft(const Attempt *attempt)
 {
 	Key *key = attempt->key;
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz now = attempt->lines.at[0].moved_at;
 
 	key->order = (OrderRow){
 		.row = key->order.row,
-		.id = key->order.id,
 		.created_at = now,
 		.changed_at = now,
 		.hold_until = now + ttl_of(attempt),
@@ -212,6 +255,7 @@ draft(const Attempt *attempt)
 		.paying_since = NO_TIME,
 		.paid_at = NO_TIME,
 		.cancelled_at = NO_TIME,
+		.payment_since = NO_TIME,
 		.sale_id = sale_id_of(attempt),
 		.status = ORDER_PENDING,
 		.order_key = attempt->placement->order_key,
@@ -219,8 +263,8 @@ draft(const Attempt *attempt)
 		.buyer = attempt->placement->facts.buyer,
 		.lines = attempt->lines,
 	};
+	order_sum_up(&key->order);
 	key->drafted_for = attempt;
-	key->waits_when_drafted = call_waits();
 }
 
 static void
@@ -228,10 +272,11 @@ claim_key(const Attempt *attempt)
 {
 	Key *key = attempt->key;
 
-	key->order.id = call_next_id();
 	draft(attempt);
-	key->state =
-		row_claim(ORDER_BY_KEY, &key->order.row, true) == CLAIM_INSERTED ? KEY_CLAIMED : KEY_USED;
+	if (row_claim(ORDER_BY_KEY, &key->order.row, true) == CLAIM_INSERTED)
+		key->state = KEY_CLAIMED;
+	else
+		find_used(key);
 }
 
 /* By key; of those with one key, first the first that passed the screen. */
@@ -286,7 +331,7 @@ add_needs(Needs *needs, const Attempt *attempt)
 	{
 		if (sale_id != 0)
 			need_quota(needs, sale_id, attempt->lines.at[i].quantity);
-		need_item(needs, attempt->lines.at[i].item_id, attempt->lines.at[i].quantity);
+		need_item(needs, &attempt->lines.at[i], attempt->lines.at[i].quantity);
 	}
 }
 
@@ -306,14 +351,14 @@ hold_for(const Attempt *attempts, int count)
 	call_refresh();
 }
 
-/* Whether the row that claimed the key can stand as the order.  After a wait, its deadline cannot.
- */
+/* Whether the row that claimed the key can stand as the order */
 static bool
 draft_stands(const Attempt *attempt)
 {
 	const Key *key = attempt->key;
 
-	return key->drafted_for == attempt && key->waits_when_drafted == call_waits() &&
+	return key->drafted_for == attempt &&
+		   key->order.first.movement_id == attempt->lines.at[0].movement_id &&
 		   key->order.hold_until - key->order.created_at == ttl_of(attempt) &&
 		   attempt->address_hash == 0;
 }
@@ -324,8 +369,8 @@ accept_order(const Attempt *attempt)
 	OrderRow *order = &attempt->key->order;
 
 	for (int i = 0; i < attempt->lines.count; i++)
-		ledger_move(attempt->lines.at[i].item_id, 0, attempt->lines.at[i].quantity, 0,
-					&(Cause){.kind = "reserve", .order = order, .new_line = i + 1});
+		(void) counter_move(attempt->placement->lines.at[i].item->counter, 0,
+							attempt->lines.at[i].quantity, 0);
 	if (attempt->sale != NULL)
 		sale_add_to_counts(attempt->sale->stored.id, attempt->placement->facts.buyer,
 						   attempt->sale_units);
@@ -341,6 +386,7 @@ accept_order(const Attempt *attempt)
 		}
 		row_update(&order->row);
 	}
+	order_write_lines(order, 0);
 	attempt->key->state = KEY_USED;
 	order_note_deadline(order);
 	order_announce(order, (News){.kind = EVENT_PLACED});
@@ -348,7 +394,7 @@ accept_order(const Attempt *attempt)
 		order_announce(order, (News){.kind = EVENT_IN_REVIEW});
 }
 
-/* Names are looked up again, since the first try's transaction may have created them. */
+/* The sale is looked up again, since the first try's transaction may have created it. */
 static bool
 is_same_request(const Attempt *attempt, const OrderRow *order)
 {
@@ -368,9 +414,7 @@ is_same_request(const Attempt *attempt, const OrderRow *order)
 		return false;
 	for (int i = 0; i < count; i++)
 	{
-		const StockItem *item = item_by_sku(attempt->shop, placement->lines.at[i].sku);
-
-		if (item == NULL || item->stored.id != order->lines.at[i].item_id ||
+		if (strcmp(placement->lines.at[i].sku, order->lines.at[i].sku) != 0 ||
 			placement->lines.at[i].quantity != order->lines.at[i].placed)
 			return false;
 	}
@@ -424,6 +468,7 @@ orders_place(const char *shop, Placement *placements, int count)
 {
 	Attempt *attempts = palloc(count * sizeof(Attempt));
 	Key *keys = palloc0(count * sizeof(Key));
+	uint64 waits;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -431,8 +476,14 @@ orders_place(const char *shop, Placement *placements, int count)
 		attempts[i] = (Attempt){.shop = shop, .placement = &placements[i], .key = &keys[i]};
 		screen(&attempts[i], count == 1);
 	}
+	stamp(attempts, count);
+	waits = call_waits();
 	claim_keys(attempts, count);
 	hold_for(attempts, count);
+
+	/* The time spent waiting must not come off the deadlines. */
+	if (waits != call_waits())
+		stamp(attempts, count);
 	for (int i = 0; i < count; i++)
 		placements[i].receipt = decide(&attempts[i], count == 1);
 	for (int i = 0; i < count; i++)

@@ -43,6 +43,17 @@ def order_lines(shop):
             }
 
 
+def pick_list(shop):
+    for line in order_lines(shop):
+        if line["to_ship"] > 0 and shop.orders[line["order_key"]].review != "open":
+            yield {
+                "order_key": line["order_key"],
+                "sku": line["sku"],
+                "location": "default",
+                "quantity": line["to_ship"],
+            }
+
+
 def payment_rows(shop, fates):
     for key, order in shop.orders.items():
         for ref, fate in fates(order).items():
@@ -105,6 +116,7 @@ VIEWS = {
         movements,
         orders,
         order_lines,
+        pick_list,
         payments,
         refunds_due,
         stuck_payments,

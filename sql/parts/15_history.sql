@@ -1,0 +1,87 @@
+/*
+ * Orders and the ledger.  Placing a simple order writes one row, which is the order, its
+ * first line, and the movement that reserved that line's units.  Each further line is a row
+ * of order_line, and is its own movement in the same way.  sql/lines.sql joins the two.
+ *
+ * A line and a movement repeat their item's SKU and shop, since only then can a view return
+ * the latest rows of a SKU in the order of an index.  A number that is mostly zero is NULL
+ * instead, which takes no room.
+ */
+CREATE TABLE stock.order_record (
+    created_at     timestamptz NOT NULL,
+    changed_at     timestamptz NOT NULL,
+    hold_until     timestamptz NOT NULL,        -- the deadline whenever it is pending
+    expires_at     timestamptz,                 -- the deadline in force
+    paying_since   timestamptz,
+    paid_at        timestamptz,
+    cancelled_at   timestamptz,
+    payment_since  timestamptz,                 -- when payment_ref was first seen, unless that has a row in payment
+    sale_id        bigint,
+    address_hash   bigint,                      -- set while it counts for its address
+
+    -- The first line, with the columns of order_line
+    item_id        bigint NOT NULL,
+    quantity       bigint NOT NULL,
+    placed         bigint,
+    shipped        bigint,
+    cancelled      bigint,
+    returned       bigint,
+    sale_units     bigint,
+    movement_id    bigint,
+    moved_at       timestamptz,
+
+    status         stock.order_status NOT NULL,
+    more_lines     integer,                     -- how many rows it has in order_line
+    has_payments   boolean NOT NULL,            -- it may have rows in payment
+    to_ship        boolean NOT NULL,            -- it is paid, and has units that are neither shipped nor cancelled
+    finished       boolean NOT NULL,            -- it is cancelled, or paid with no such units
+    payment_failed boolean NOT NULL,            -- fail_payment made the last transition
+    in_review      boolean NOT NULL,
+    approved       boolean,                     -- how its review ended
+    order_key      text COLLATE "C" NOT NULL,
+    shop           text COLLATE "C" NOT NULL,
+    sku            text COLLATE "C" NOT NULL,   -- of the first line
+    actor          text COLLATE "C",            -- of the first line
+    buyer          text COLLATE "C",
+    payment_ref    text COLLATE "C",
+    cancel_reason  text COLLATE "C",
+    address        text COLLATE "C"
+) USING heap;
+COMMENT ON TABLE stock.order_record IS 'private: orders, each with its first line';
+
+-- A line that an amendment removes stays, with a quantity of zero.
+CREATE TABLE stock.order_line (
+    item_id     bigint NOT NULL,
+    quantity    bigint NOT NULL,
+    placed      bigint,                         -- the quantity first ordered
+    shipped     bigint,
+    cancelled   bigint,
+    returned    bigint,
+    sale_units  bigint,                         -- the units that the order's sale counts
+    movement_id bigint,                         -- with moved_at and actor, the movement that reserved the placed units
+    moved_at    timestamptz,
+    number      integer NOT NULL,               -- from 2
+    order_key   text COLLATE "C" NOT NULL,
+    shop        text COLLATE "C" NOT NULL,
+    sku         text COLLATE "C" NOT NULL,
+    actor       text COLLATE "C"
+) USING heap;
+COMMENT ON TABLE stock.order_line IS 'private: the lines of an order after its first';
+
+CREATE TABLE stock.movement (
+    item_id         bigint NOT NULL,
+    at              timestamptz NOT NULL,
+    id              bigint NOT NULL,
+    available_delta bigint,
+    reserved_delta  bigint,
+    allocated_delta bigint,
+    shortfall_delta bigint,
+    sku             text COLLATE "C" NOT NULL,
+    shop            text COLLATE "C" NOT NULL,
+    kind            text COLLATE "C" NOT NULL,
+    actor           text COLLATE "C",
+    order_key       text COLLATE "C",
+    idempotency_key text COLLATE "C",
+    reason          text COLLATE "C"
+) USING heap;
+COMMENT ON TABLE stock.movement IS 'private: the ledger, apart from the placing of orders';

@@ -1,0 +1,36 @@
+/*
+ * Every change of an order's status writes a new entry in each index that the order is in.  So
+ * only three B-trees take a new order, and the others hold just the orders that need them.
+ * Searches by time use BRIN, which costs a new row no entry.
+ */
+ALTER TABLE stock.order_record ADD PRIMARY KEY (order_key, shop);
+CREATE INDEX order_sku_idx ON stock.order_record (sku, moved_at);
+CREATE INDEX order_due_idx ON stock.order_record (expires_at) WHERE expires_at IS NOT NULL AND cancelled_at IS NULL;
+CREATE INDEX order_paying_idx ON stock.order_record (paying_since) WHERE paying_since IS NOT NULL;
+CREATE INDEX order_to_ship_idx ON stock.order_record (paid_at) WHERE to_ship;
+CREATE INDEX order_finished_idx ON stock.order_record (changed_at) WHERE finished;
+CREATE INDEX order_review_idx ON stock.order_record (created_at) WHERE in_review;
+CREATE INDEX order_sale_idx ON stock.order_record (sale_id, address_hash, created_at) WHERE sale_id IS NOT NULL;
+CREATE INDEX order_of_buyer_idx ON stock.order_record (buyer) WHERE buyer IS NOT NULL;
+CREATE INDEX order_payment_idx ON stock.order_record (payment_ref) WHERE payment_ref IS NOT NULL;
+CREATE INDEX order_time_idx ON stock.order_record USING brin (created_at, moved_at) WITH (pages_per_range = 32);
+
+ALTER TABLE stock.order_line ADD PRIMARY KEY (order_key, shop, number);
+CREATE INDEX line_sku_idx ON stock.order_line (sku, moved_at);
+CREATE INDEX line_time_idx ON stock.order_line USING brin (moved_at) WITH (pages_per_range = 32);
+
+ALTER TABLE stock.movement ADD PRIMARY KEY (sku, at, id);
+CREATE INDEX movement_order_idx ON stock.movement (order_key) WHERE order_key IS NOT NULL;
+CREATE INDEX movement_loose_idx ON stock.movement (at) WHERE order_key IS NULL AND kind <> 'carried_forward';
+CREATE INDEX movement_carried_idx ON stock.movement (item_id) WHERE order_key IS NULL AND kind = 'carried_forward';
+CREATE INDEX movement_time_idx ON stock.movement USING brin (at) WITH (pages_per_range = 32);
+
+CREATE INDEX payment_ref_idx ON stock.payment (payment_ref);
+CREATE INDEX request_age_idx ON stock.request (order_key, created_at);
+CREATE INDEX blocked_buyer_until_idx ON stock.blocked_buyer (until) WHERE until IS NOT NULL;
+CREATE INDEX blocked_network_until_idx ON stock.blocked_network (until) WHERE until IS NOT NULL;
+
+-- One hot item must not make the planner scan a whole table for any other.
+ALTER TABLE stock.order_record ALTER sku SET (n_distinct = -0.1);
+ALTER TABLE stock.order_line ALTER sku SET (n_distinct = -0.1);
+ALTER TABLE stock.movement ALTER sku SET (n_distinct = -0.1);

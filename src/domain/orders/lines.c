@@ -1,0 +1,108 @@
+/*
+ * lines.c
+ *		Reading and writing an order's lines.
+ *
+ * The first is in the order's own row, and the others are rows of their own.  They change
+ * only together with the order's row, so its lock covers them too.
+ */
+#include "postgres.h"
+
+#include "domain/orders/order.h"
+#include "tables/row.h"
+#include "utils/memutils.h"
+
+/* For an order that has just been read */
+void
+order_read_lines(OrderRow *order)
+{
+	LineRow stored = {.order_key = order->order_key, .shop = order->shop};
+	int most = (int) Min(Max(order->more_lines, 0), MaxAllocSize / sizeof(LineRow));
+	RowScan *scan;
+
+	order->lines = (OrderLines){1, palloc((most + 1) * sizeof(OrderLine))};
+	order->lines.at[0] = order->first;
+	if (order->more_lines == 0)
+		return;
+
+	order->line_rows = palloc(most * sizeof(LineRow));
+	scan = row_scan(LINE_BY_NUMBER, &stored.row, (Range){.equal = 2});
+	while (order->lines.count <= most && row_next(scan, &stored.row))
+	{
+		order->line_rows[order->lines.count - 1] = stored;
+		order->lines.at[order->lines.count++] = stored.line;
+	}
+	row_scan_end(scan);
+	if (order->lines.count != order->more_lines + 1)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("lines of order \"%s\" are missing from stock.order_line",
+							   order->order_key)));
+}
+
+static bool
+has_changed(const OrderLine *line, const OrderLine *stored)
+{
+	return line->quantity != stored->quantity || line->shipped != stored->shipped ||
+		   line->cancelled != stored->cancelled || line->returned != stored->returned ||
+		   line->sale_units != stored->sale_units;
+}
+
+/* Writes the lines after the first that are new or have changed.  So many are stored already. */
+void
+order_write_lines(OrderRow *order, int nstored)
+{
+	int nrows = order->lines.count - 1;
+
+	if (nrows > nstored)
+	{
+		LineRow *rows = palloc(nrows * sizeof(LineRow));
+
+		order->line_rows =
+			nstored > 0 ? memcpy(rows, order->line_rows, nstored * sizeof(LineRow)) : rows;
+	}
+	for (int i = 0; i < nrows; i++)
+	{
+		const OrderLine *line = &order->lines.at[i + 1];
+		LineRow *stored = &order->line_rows[i];
+
+		if (i >= nstored)
+		{
+			*stored = (LineRow){
+				.line = *line, .number = i + 2, .order_key = order->order_key, .shop = order->shop};
+			row_insert(TABLE_LINE, &stored->row);
+		}
+		else if (has_changed(line, &stored->line))
+		{
+			stored->line = *line;
+			stored->row.mine = true;
+			row_update(&stored->row);
+		}
+	}
+}
+
+/* Sets the columns of the order's row that follow from its lines and its status. */
+void
+order_sum_up(OrderRow *order)
+{
+	bool units_left = false;
+
+	for (const OrderLine *line = order->lines.at; line < order->lines.at + order->lines.count;
+		 line++)
+		units_left |= line->quantity > line->shipped + line->cancelled;
+	order->first = order->lines.at[0];
+	order->more_lines = order->lines.count - 1;
+	order->to_ship = order->status == ORDER_PAID && units_left;
+	order->finished =
+		order->status == ORDER_CANCELLED || (order->status == ORDER_PAID && !units_left);
+}
+
+/* The line's index, or -1 */
+int
+order_find_line(const OrderRow *order, const char *sku)
+{
+	for (int i = 0; i < order->lines.count; i++)
+	{
+		if (strcmp(order->lines.at[i].sku, sku) == 0)
+			return i;
+	}
+	return -1;
+}
