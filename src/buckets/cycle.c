@@ -16,23 +16,7 @@
 #include "access/subtrans.h"
 #include "buckets/bucket.h"
 #include "buckets/cycle.h"
-#include "utils/snapmgr.h"
-
-/* A subtransaction's lock on its id goes when it is released; its top level's stays. */
-static TransactionId
-top_level_of(TransactionId xid)
-{
-	return TransactionIdPrecedes(xid, TransactionXmin) ? xid : SubTransGetTopmostTransaction(xid);
-}
-
-static LOCKTAG
-transaction_tag(TransactionId xid)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_TRANSACTION(tag, xid);
-	return tag;
-}
+#include "storage/procarray.h"
 
 static LOCKTAG
 wait_tag(const CycleCheck *check, TransactionId xid)
@@ -62,6 +46,21 @@ add_blockers(List *pids, const LockData *locks, LOCKTAG tag, LOCKMODE mode)
 	return pids;
 }
 
+/*
+ * Adds the process of a transaction that is still running.  A subtransaction's lock on its id
+ * goes when it is released, so this goes by the lock of its top level.
+ */
+static List *
+add_owner(List *pids, const LockData *locks, TransactionId xid)
+{
+	LOCKTAG tag;
+
+	if (!TransactionIdIsInProgress(xid))
+		return pids;
+	SET_LOCKTAG_TRANSACTION(tag, SubTransGetTopmostTransaction(xid));
+	return add_blockers(pids, locks, tag, ShareLock);
+}
+
 /* Adds those for whom a process waits, or has declared that it will. */
 static List *
 add_awaited(List *pids, const CycleCheck *check, int pid)
@@ -80,7 +79,7 @@ add_awaited(List *pids, const CycleCheck *check, int pid)
 			pids = add_blockers(pids, locks, lock->locktag, lock->waitLockMode);
 		else if (is_of_kind(lock, LOCK_KIND_WAITS_FOR) ||
 				 (is_of_kind(lock, LOCK_KIND_POLLS_FOR) && check->polls))
-			pids = add_blockers(pids, locks, transaction_tag((TransactionId) id), ShareLock);
+			pids = add_owner(pids, locks, (TransactionId) id);
 		else if (is_of_kind(lock, LOCK_KIND_WANTS_WHOLE) &&
 				 lock->locktag.locktag_field1 == MyDatabaseId && buckets_include_mine((int64) id))
 			pids = list_append_unique_int(pids, MyProcPid);
@@ -107,7 +106,7 @@ cycle_check_begin(CycleCheck *check)
 bool
 cycle_check_waits_for_me(const CycleCheck *check, TransactionId xid)
 {
-	List *pids = add_blockers(NIL, check->locks, transaction_tag(top_level_of(xid)), ShareLock);
+	List *pids = add_owner(NIL, check->locks, xid);
 	bool found = false;
 
 	for (int i = 0; i < list_length(pids) && !found; i++)
@@ -144,7 +143,7 @@ cycle_check_end(CycleCheck *check, TransactionId awaited)
 	cycle_check_withdraw(check);
 	if (TransactionIdIsValid(awaited))
 	{
-		check->declared_wait = top_level_of(awaited);
+		check->declared_wait = awaited;
 		(void) wait_for_lock(wait_tag(check, check->declared_wait), ShareLock, NO_DEADLINE);
 		check->declared_whole = check->wants_whole != 0 &&
 								wait_for_lock(lock_tag(LOCK_KIND_WANTS_WHOLE, check->wants_whole),

@@ -37,7 +37,6 @@ search_begin(Search *search, Counter *counter, Goal goal)
 	search->counter = counter;
 	search->goal = goal;
 	search->gate.counter_id = counter->id;
-	search->drain_until = NO_TIME;
 }
 
 void

@@ -3,14 +3,15 @@
  *		How a caller waits for buckets that other transactions hold.
  *
  * A buyer waits for the youngest transaction that could help, as the least likely to be
- * idle, and stands in nobody's way meanwhile.
+ * idle, and stands in nobody's way meanwhile.  If another could help too, it looks again now
+ * and then.
  *
  * A caller that needs several buckets would never find them all free on a busy item.  It
  * first waits, like a buyer, for the transactions that were there before it.  Then it
  * drains the counter: it closes the gate, and lets the holders finish.  If that takes too
  * long, one of them may be idle, so it opens the gate and starts over with more patience.
  * A buyer that keeps losing races does the same.  Only while one transaction holds every
- * bucket does the gate stay closed without a bound, as nobody could go on anyway.
+ * bucket of an item does the gate stay closed without a bound, as nobody could go on anyway.
  *
  * A transaction's first call waits only in the lock order (domain/needs.c), and holds
  * nothing of the counter that it waits for.  A later call can step out of that order even
@@ -23,64 +24,74 @@
  *   units back, it adds a spare bucket and does not wait at all.
  *
  * Any other later call that would close a cycle fails at once as a deadlock, so that those
- * who were waiting already go on.
+ * who were waiting already go on.  Expiry must not cause one, so once it holds anything it
+ * polls, where no deadlock detector sees it, until its deadline.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "access/xact.h"
 #include "buckets/search.h"
 #include "pgstat.h"
 #include "tables/call.h"
 #include "utils/timestamp.h"
 
-/* How long the first drain lasts.  Each further one lasts twice as long, up to a day or so. */
-#define FIRST_DRAIN_US (50 * INT64CONST(1000))
-#define MAX_DOUBLINGS 21
+/*
+ * The first drain lasts twice as long as the wait before it, within these bounds.  Each further
+ * one lasts twice as long as the last, up to a day or so.
+ */
+#define SHORTEST_DRAIN_US (50 * INT64CONST(1000))
+#define LONGEST_FIRST_DRAIN_US (500 * INT64CONST(1000))
+#define MAX_DOUBLINGS 20
 
 /* How many waits a buyer may lose before it closes the gate */
 #define PATIENT_WAITS 2
 
 /* How long a caller polls for one transaction before it looks again */
 #define POLL_US (10 * INT64CONST(1000))
-#define GATE_POLL_US 1000
+
+static bool
+is_late_for_quota(const Search *search)
+{
+	return search->counter->is_quota && buckets_held_by_earlier_call();
+}
 
 static bool
 must_poll(const Search *search)
 {
-	return search->counter->is_quota && buckets_held_by_earlier_call();
+	if (search->goal.jumps_queue)
+		return search->counter->is_quota || TransactionIdIsValid(GetTopTransactionIdIfAny());
+	return is_late_for_quota(search);
 }
 
 /* Whoever has closed the gate may be waiting for a caller that is out of the lock order. */
 static bool
 is_out_of_order(const Search *search)
 {
-	return search_is_holder(search) || must_poll(search) || search->goal.jumps_queue;
+	return search_is_holder(search) || is_late_for_quota(search) || search->goal.jumps_queue;
 }
 
-/* Returns whether the caller may now lock buckets. */
+/*
+ * Returns whether the caller may now lock buckets.  Anyone may wait at a quota's gate, because
+ * its closer only polls, and only for a drain.
+ */
 bool
 queue_enter_gate(Search *search, bool for_several)
 {
 	Gate *gate = &search->gate;
 	TimestampTz deadline = search->goal.deadline;
 
-	if (!is_out_of_order(search))
-	{
-		gate_yield(gate, deadline);
-		return for_several ? gate_seal(gate, deadline) : gate_pass(gate, false, deadline);
-	}
-	if ((for_several && gate_seal(gate, NO_WAIT)) ||
-		gate_pass(gate, search_is_holder(search) || search->goal.jumps_queue, NO_WAIT))
-		return true;
-	if (!deadline_has_passed(deadline))
-		call_sleep(GATE_POLL_US);
-	return false;
+	if (is_out_of_order(search))
+		return (for_several && gate_seal(gate, NO_WAIT)) ||
+			   gate_pass(gate, search_is_holder(search) || search->goal.jumps_queue, deadline);
+	gate_yield(gate, deadline);
+	return for_several ? gate_seal(gate, deadline) : gate_pass(gate, false, deadline);
 }
 
 static bool
 is_old(const Search *search, const BucketRow *bucket)
 {
-	return TransactionIdPrecedes(bucket->row.locker, search->old_before);
+	return !search->draining && TransactionIdPrecedes(bucket->row.locker, search->old_before);
 }
 
 /* Whether the goal cannot be reached without a holder that may be idle */
@@ -107,6 +118,7 @@ needs_several(const Search *search)
 	return search->goal.whole || first_with(search->busy, search->nbusy, search->missing) == NULL;
 }
 
+/* Whether no bucket can come free before one transaction ends.  A quota can gain a spare. */
 static bool
 one_holds_all(const Search *search)
 {
@@ -115,7 +127,7 @@ one_holds_all(const Search *search)
 		if (search->busy[i]->row.locker != search->busy[0]->row.locker)
 			return false;
 	}
-	return search->nfree == 0 && !search_is_holder(search);
+	return search->nfree == 0 && !search_is_holder(search) && !search->counter->is_quota;
 }
 
 /* A caller that holds other items comes first, since others may be waiting for those. */
@@ -132,7 +144,8 @@ should_close_gate(const Search *search)
 {
 	bool several = needs_several(search);
 
-	if (search->goal.only_await || must_poll(search) || !(several || is_urgent(search)))
+	if (search->goal.only_await || (is_late_for_quota(search) && !search->goal.jumps_queue) ||
+		!(several || is_urgent(search)))
 		return false;
 	return one_holds_all(search) || !needs_old_holder(search) ||
 		   (!several && search->drains_failed == 0);
@@ -203,7 +216,7 @@ choose_safe_holder(Search *search)
 	TransactionId holder = choose_holder(search);
 	int nbusy = search->nbusy;
 
-	search->check.polls = must_poll(search);
+	search->check.polls = is_late_for_quota(search);
 	search->check.wants_whole = search->goal.whole ? search->counter->id : 0;
 	cycle_check_begin(&search->check);
 	if (search->goal.whole || cycle_check_waits_for_me(&search->check, holder))
@@ -248,47 +261,80 @@ age_holders(Search *search)
 	search->old_before = XidFromFullTransactionId(ReadNextFullTransactionId());
 }
 
+static int64
+drain_us(const Search *search)
+{
+	int64 first_us = Min(Max(2 * search->open_wait_us, SHORTEST_DRAIN_US), LONGEST_FIRST_DRAIN_US);
+
+	return first_us << Min(search->drains_failed, MAX_DOUBLINGS);
+}
+
+static void
+open_gate(Search *search)
+{
+	gate_leave(&search->gate);
+	search->draining = false;
+}
+
 /* Returns whether the gate has just been closed, which calls for another look. */
 static bool
 set_gate(Search *search)
 {
 	bool was_closed = search->gate.closed;
 
-	if (search->drain_until != NO_TIME && deadline_has_passed(search->drain_until))
+	if (search->draining && deadline_has_passed(search->drain_until))
 	{
 		search->drains_failed++;
+		search->draining = false;
 		age_holders(search);
-		search->drain_until = NO_TIME;
 	}
 	if (!should_close_gate(search))
 	{
-		gate_leave(&search->gate);
-		search->drain_until = NO_TIME;
+		open_gate(search);
 		return false;
 	}
 	if (!gate_close(&search->gate, is_out_of_order(search) ? NO_WAIT : search->goal.deadline))
 		return !is_out_of_order(search);
+
+	/* Whoever came in while this caller waited for its turn gets the time of a drain too. */
+	if (!search->draining && (!was_closed || !one_holds_all(search)))
+	{
+		search->draining = true;
+		search->drain_until = GetCurrentTimestamp() + drain_us(search);
+	}
 	if (!was_closed)
 		call_refresh();
 	return !was_closed;
+}
+
+/* Whether a transaction other than this holder could, by ending, let the caller go on */
+static bool
+has_other_hope(const Search *search, TransactionId holder)
+{
+	for (int i = 0; i < search->nbusy && !search->goal.whole; i++)
+	{
+		if (search->busy[i]->row.locker != holder &&
+			search->busy[i]->figures.available >= Min(search->missing, 1))
+			return true;
+	}
+	return false;
 }
 
 static void
 await_holder(Search *search, TransactionId holder)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	bool draining = search->gate.closed && !one_holds_all(search);
-
-	if (!draining)
-		search->drain_until = NO_TIME;
-	else if (search->drain_until == NO_TIME)
-		search->drain_until = now + (FIRST_DRAIN_US << Min(search->drains_failed, MAX_DOUBLINGS));
+	TimestampTz deadline = search->goal.deadline;
 
 	search->waits++;
-	if (draining || must_poll(search))
-		poll_for_transaction(&search->poll, holder, Min(now + POLL_US, search->goal.deadline));
+	if (must_poll(search) || (search->gate.closed && !one_holds_all(search)))
+		poll_for_transaction(&search->poll, holder, Min(now + POLL_US, deadline));
+	else if (has_other_hope(search, holder))
+		wait_a_while_for_transaction(&search->poll, holder, deadline);
 	else
-		wait_for_transaction(holder, search->goal.deadline);
+		wait_for_transaction(holder, deadline);
+	if (!search->gate.closed)
+		search->open_wait_us += GetCurrentTimestamp() - now;
 }
 
 /* One step of waiting, when the free buckets will not do.  Returns false to give up. */
@@ -298,7 +344,7 @@ queue_await_holders(Search *search)
 	TransactionId holder;
 
 	gate_step_back(&search->gate);
-	if (must_poll(search) && search->missing <= 0 && !search->goal.whole &&
+	if (is_late_for_quota(search) && search->missing <= 0 && !search->goal.whole &&
 		spare_add(search->counter))
 		return true;
 	if (deadline_has_passed(search->goal.deadline))
@@ -311,7 +357,9 @@ queue_await_holders(Search *search)
 	search->counter->was_awaited = true;
 	if (set_gate(search))
 		return true;
-	holder = buckets_held_by_earlier_call() ? choose_safe_holder(search) : choose_holder(search);
+	holder = buckets_held_by_earlier_call() && !search->goal.jumps_queue
+				 ? choose_safe_holder(search)
+				 : choose_holder(search);
 	if (!TransactionIdIsValid(holder))
 		return give_way(search);
 	await_holder(search, holder);

@@ -35,7 +35,9 @@ typedef struct Search
 	int waits;
 	TransactionId old_before; /* a holder with an earlier id may well be idle */
 	int drains_failed;
-	TimestampTz drain_until; /* NO_TIME unless it is draining the counter */
+	int64 open_wait_us;
+	bool draining;
+	TimestampTz drain_until;
 	Poll poll;
 	CycleCheck check;
 

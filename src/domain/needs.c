@@ -177,9 +177,9 @@ needs_hold(Needs *needs)
 	}
 }
 
-/* It waits for no tally. */
-static bool
-hold_until(const Needs *needs, TimestampTz deadline)
+/* It never waits, so the order does not matter. */
+bool
+needs_try_hold(const Needs *needs)
 {
 	ListCell *cell;
 
@@ -189,24 +189,30 @@ hold_until(const Needs *needs, TimestampTz deadline)
 
 		Assert(need->units == 0 && !need->whole);
 		if (!(need->tally != NULL ? tally_try_hold(need->tally)
-								  : counter_hold_any_until(counter_of(need), deadline)))
+								  : counter_hold_any_until(counter_of(need), NO_TIME)))
 			return false;
 	}
 	return true;
 }
 
+/* Waits for the counters that are busy before it takes what is free, so as to hold little
+ * meanwhile. */
 bool
 needs_hold_until(Needs *needs, TimestampTz deadline)
 {
-	arrange(needs);
-	return hold_until(needs, deadline);
-}
+	ListCell *cell;
 
-/* It never waits, so the order does not matter. */
-bool
-needs_try_hold(const Needs *needs)
-{
-	return hold_until(needs, NO_TIME);
+	arrange(needs);
+	foreach (cell, needs->list)
+	{
+		const Need *need = lfirst(cell);
+		TransactionId holder;
+
+		if (need->tally == NULL && !counter_is_free(counter_of(need), &holder) &&
+			!counter_hold_any_until(counter_of(need), deadline))
+			return false;
+	}
+	return needs_try_hold(needs);
 }
 
 /*

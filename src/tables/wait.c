@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #define POLL_INTERVAL_MS 1
+#define SHORTEST_WHILE_MS 100
 
 /* What to wait for: a transaction if xid is valid, and otherwise a lock */
 typedef struct Awaited
@@ -139,21 +140,48 @@ wait_for_transaction(TransactionId xid, TimestampTz deadline)
 	(void) await(&(Awaited){.xid = xid, .owner = CurrentResourceOwner}, deadline);
 }
 
-/* Successive polls for the same transaction count as one wait, also for lock_timeout. */
+/* Successive polls, or whiles, for the same transaction are one wait for lock_timeout. */
+static TimestampTz
+lock_timeout_at(Poll *poll, TransactionId xid)
+{
+	if (poll->xid != xid)
+		*poll = (Poll){xid, GetCurrentTimestamp()};
+	return LockTimeout > 0 ? TimestampTzPlusMilliseconds(poll->since, LockTimeout) : NO_DEADLINE;
+}
+
+static void
+check_lock_timeout(TimestampTz timeout_at)
+{
+	if (deadline_has_passed(timeout_at))
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+						errmsg("canceling statement due to lock timeout")));
+}
+
+/* Each while is as long as all before it, until the server has time to look for a deadlock. */
+void
+wait_a_while_for_transaction(Poll *poll, TransactionId xid, TimestampTz deadline)
+{
+	TimestampTz timeout_at = lock_timeout_at(poll, xid);
+	TimestampTz now = GetCurrentTimestamp();
+	int64 while_ms =
+		Max(Min((now - poll->since) / 1000, (int64) 2 * DeadlockTimeout), SHORTEST_WHILE_MS);
+
+	check_lock_timeout(timeout_at);
+	wait_for_transaction(
+		xid, Min(TimestampTzPlusMilliseconds(now, while_ms), Min(timeout_at, deadline)));
+}
+
 void
 poll_for_transaction(Poll *poll, TransactionId xid, TimestampTz deadline)
 {
+	TimestampTz timeout_at;
+
 	if (poll->xid != xid)
-	{
-		*poll = (Poll){xid, GetCurrentTimestamp()};
 		call_count_wait();
-	}
+	timeout_at = lock_timeout_at(poll, xid);
 	while (TransactionIdIsInProgress(xid) && !deadline_has_passed(deadline))
 	{
-		if (LockTimeout > 0 &&
-			deadline_has_passed(TimestampTzPlusMilliseconds(poll->since, LockTimeout)))
-			ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-							errmsg("canceling statement due to lock timeout")));
+		check_lock_timeout(timeout_at);
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_INTERVAL_MS,
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);

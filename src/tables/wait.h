@@ -41,7 +41,7 @@ lock_tag_id(const LOCKTAG *tag)
 	return (uint64) tag->locktag_field2 << 32 | tag->locktag_field3;
 }
 
-/* How long a caller has been polling for one transaction */
+/* How long a caller has been polling or waiting for one transaction */
 typedef struct Poll
 {
 	TransactionId xid;
@@ -52,6 +52,7 @@ extern bool deadline_has_passed(TimestampTz deadline);
 extern bool wait_for_lock(LOCKTAG tag, LOCKMODE mode, TimestampTz deadline);
 extern void release_lock(LOCKTAG tag, LOCKMODE mode);
 extern void wait_for_transaction(TransactionId xid, TimestampTz deadline);
+extern void wait_a_while_for_transaction(Poll *poll, TransactionId xid, TimestampTz deadline);
 extern void poll_for_transaction(Poll *poll, TransactionId xid, TimestampTz deadline);
 
 #endif

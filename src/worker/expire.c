@@ -18,7 +18,6 @@
 #include "domain/orders/expiry.h"
 #include "domain/orders/order.h"
 #include "pgstat.h"
-#include "storage/proc.h"
 #include "tables/row.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -136,18 +135,6 @@ pick_contended(const Batch *batch)
 	return picked;
 }
 
-/*
- * For one counter it waits empty-handed.  For several it holds the earlier ones meanwhile, so
- * it gives up before a client that is out of the lock order would find itself in a deadlock.
- */
-static int
-longest_wait_ms(const OrderRow *order)
-{
-	return order->lines.count == 1 && order->sale_id == 0
-			   ? LONGEST_WAIT_MS
-			   : Min(LONGEST_WAIT_MS, DeadlockTimeout / 2);
-}
-
 static void
 take_turn(void *arg)
 {
@@ -167,7 +154,7 @@ take_turn(void *arg)
 	/* The wait must end by its deadline, not by an error. */
 	(void) set_config_option("lock_timeout", psprintf("%d", 2 * LONGEST_WAIT_MS), PGC_SUSET,
 							 PGC_S_OVERRIDE, GUC_ACTION_LOCAL, true, 0, false);
-	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), longest_wait_ms(&order));
+	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LONGEST_WAIT_MS);
 	if (!order_queue_to_expire(&order, deadline) && GetCurrentTimestamp() >= deadline)
 		attempt->visit->backlog.outlasted = next_xid;
 }

@@ -127,6 +127,24 @@ subtest 'a quota that is lowered meanwhile meets those units' => sub {
 	is(sold('lower'), 5, 'and the count is right');
 };
 
+subtest 'a buyer who waits for all of a quota keeps nobody from a spare' => sub {
+	my $gatherer = connect_to($node);
+	quiet_sale('gate', 10);
+	answer($dbh, q{place_order('gate-older', 'gate-B', sale_key => 'gate')});
+	answer($ann, q{place_order('gate-ann', 'gate-A', 7, sale_key => 'gate')});
+	send_query($gatherer, q{SELECT stock.place_order('gate-many', 'gate-B', 5, sale_key => 'gate')});
+	wait_until_blocked($dbh, $gatherer, $ann);
+	for my $order (qw(gate-older gate-old))
+	{
+		answer($bob, q{decrement('gate-B')});
+		is(answer($bob, 'cancel_order(?)', $order), 'ok', "$order is cancelled");
+		$bob->commit;
+	}
+	is(answer($dbh, q{place_order('gate-new', 'gate-B', sale_key => 'gate')}), 'ok', 'and its units sell');
+	$ann->commit;
+	sqlstate_of_sent($gatherer);
+};
+
 subtest 'buyers who wait for a locked item leave the quota to its holder' => sub {
 	quiet_sale('locked', 10);
 	answer($ann, q{lock_item('locked-A')});

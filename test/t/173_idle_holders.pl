@@ -89,6 +89,59 @@ subtest 'a call about several items holds none while it waits for an idle holder
 	$idle->rollback;
 };
 
+subtest 'a buyer who waits for an idle holder takes a bucket that another frees' => sub {
+	split_item('either', 16);
+	answer($ann,  q{decrement('either', 8)});
+	answer($idle, q{decrement('either', 8)});
+	send_query($admin, q{SELECT stock.decrement('either')});
+	wait_until_blocked($dbh, $admin, $idle);
+	is(sqlstate_of($dbh, q{SET LOCAL lock_timeout = '300ms'; SELECT stock.decrement('either')}),
+		'55P03', 'looking again does not put off lock_timeout');
+	$ann->rollback;
+	is(sqlstate_of_sent($admin), '00000', 'it goes on');
+	$idle->rollback;
+};
+
+subtest 'a wait for a savepoint that is rolled back closes no cycle' => sub {
+	split_item('undone', 16);
+	answer($bob, q{decrement('undone', 8)});
+	$ann->do('SAVEPOINT s');
+	answer($ann, q{decrement('undone', 8)});
+	send_query($bob, q{SELECT stock.decrement('undone')});
+	wait_until_blocked($dbh, $bob, $ann);
+
+	# Bob is kept from noticing that his wait is over.
+	kill 'STOP', $bob->{pg_pid};
+	send_query($ann, q{ROLLBACK TO s; SELECT stock.decrement('undone', 9)});
+	wait_for_query($dbh, q{SELECT state <> 'active' OR ?::int = ANY (pg_blocking_pids(pid))
+	                       FROM pg_stat_activity WHERE pid = ? AND query ~ 'ROLLBACK TO'}, $bob->{pg_pid}, $ann->{pg_pid});
+	kill 'CONT', $bob->{pg_pid};
+	is(sqlstate_of_sent($bob), '00000', 'Bob takes a unit that came free');
+	$bob->rollback;
+	is(sqlstate_of_sent($ann), '00000', 'and Ann has waited for him');
+	$ann->rollback;
+};
+
+subtest 'expiry that waits for an item is in no cycle' => sub {
+	my $worker_waits = q{SELECT count(*) FROM pg_stat_activity
+	                     WHERE backend_type = 'stock worker' AND wait_event IN ('transactionid', 'Extension')};
+	set_expiry($dbh, 'off');
+	answer($dbh, 'create_item(?, 10)', $_) for qw(p q);
+	answer($dbh, q{set_sale('pq', '{p, q}', exclusive => false)});
+	answer($dbh, q{place_order('overdue', 'p', buyer => 'ann', sale_key => 'pq', ttl => '1 ms')});
+	answer($bob, q{lock_item('p')});
+	answer($ann, q{lock_item('q')});
+	set_expiry($dbh, 'on');
+	wait_for_query($dbh, "$worker_waits OR EXISTS (SELECT FROM stock.health() WHERE name = 'expiry_lag' AND NOT ok)");
+	send_query($bob, q{SELECT stock.decrement('q')});
+	wait_until_blocked($dbh, $bob, $ann);
+	is(answer($ann, q{place_order('more', 'q', buyer => 'ann', sale_key => 'pq')}), 'ok', 'its buyer orders again');
+	$ann->commit;
+	is(sqlstate_of_sent($bob), '00000', "and the item's holder goes on");
+	$bob->commit;
+	ok(wait_for_status($dbh, 'overdue', 'cancelled: expired'), 'as does expiry');
+};
+
 subtest 'a restock leaves a coming sale split' => sub {
 	split_item('coming', 0);
 	my $buckets = q{FROM stock.bucket JOIN stock.item ON id = counter_id WHERE sku = 'coming'};
