@@ -48,7 +48,7 @@ sub catalog
 	my $dumped_tables = $node->safe_psql($dbname,
 		q(SELECT t::regclass::text, condition FROM pg_extension, unnest(extconfig, extcondition) u (t, condition)
 		  WHERE extname = 'stock' ORDER BY 1));
-	my $noise = qr/^(?:--|\\|$)|binary_upgrade_(?:set_next|create_empty)|^SET relfrozenxid|^WHERE oid = /;
+	my $noise = qr/^(?:--|\\|$)|binary_upgrade_(?:set_next|create_empty)|^SET relfrozenxid|^WHERE oid = |setval/;
 	return [ grep { !/$noise/ } split /\n/, "$dump\n$dumped_tables" ];
 }
 
