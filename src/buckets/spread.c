@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "buckets/search.h"
+#include "shared/database.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
@@ -127,10 +128,13 @@ spare_add(const Counter *quota)
 	return false;
 }
 
+/* Above READ COMMITTED a merge is a conflict, so where that is in use, it is never hurried. */
 static bool
 is_idle(const BucketRow *bucket, int64 available, TimestampTz now)
 {
-	return bucket->changed_at <= now - (available > 0 ? IDLE_US : IDLE_SOLD_OUT_US);
+	bool hurry = available == 0 && database_last_strict_call() <= now - IDLE_US;
+
+	return bucket->changed_at <= now - (hurry ? IDLE_SOLD_OUT_US : IDLE_US);
 }
 
 /* The ids, as pointers to int64, of the split counters that may be idle */

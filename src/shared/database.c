@@ -101,6 +101,7 @@ database_get(Oid oid)
 		pg_atomic_init_u64(&database->next_deadline, DT_NOEND);
 		pg_atomic_init_u64(&database->earliest_noted, DT_NOEND);
 		pg_atomic_init_u64(&database->announced_at, 0);
+		pg_atomic_init_u64(&database->strict_call_at, 0);
 		pg_atomic_init_u64(&database->connected_at, 0);
 		pg_atomic_init_u64(&database->unreachable_since, 0);
 		stats_init(&database->stats);
@@ -124,6 +125,22 @@ Stats *
 database_stats(void)
 {
 	return database_mine() != NULL ? &database_mine()->stats : NULL;
+}
+
+void
+database_note_strict_call(void)
+{
+	if (database_mine() != NULL)
+		pg_atomic_write_u64(&database_mine()->strict_call_at, GetCurrentTimestamp());
+}
+
+/* Zero if there has been none */
+TimestampTz
+database_last_strict_call(void)
+{
+	return database_mine() != NULL
+			   ? (TimestampTz) pg_atomic_read_u64(&database_mine()->strict_call_at)
+			   : 0;
 }
 
 uint64

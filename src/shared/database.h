@@ -36,6 +36,7 @@ typedef struct Database
 	pg_atomic_uint64 next_deadline;		/* when a worker is wanted */
 	pg_atomic_uint64 earliest_noted;	/* since a worker last asked */
 	pg_atomic_uint64 announced_at;		/* by CREATE EXTENSION, which may commit much later */
+	pg_atomic_uint64 strict_call_at;	/* the latest above READ COMMITTED */
 	pg_atomic_uint64 connected_at;		/* by the latest worker that got so far */
 	pg_atomic_uint64 unreachable_since; /* zero while workers can connect */
 
@@ -67,6 +68,8 @@ extern Database *database_get(Oid oid);
 extern Database *database_mine(void);
 extern Stats *database_stats(void);
 extern void database_note_deadline(TimestampTz deadline);
+extern void database_note_strict_call(void);
+extern TimestampTz database_last_strict_call(void);
 extern void database_lower_deadline(Database *database, TimestampTz deadline);
 extern TimestampTz database_take_deadline(Database *database);
 extern TimestampTz database_take_noted(Database *database);

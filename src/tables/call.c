@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "pgstat.h"
+#include "shared/database.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "tables/call.h"
@@ -169,7 +170,10 @@ call_write(const char *name, CallAction body, void *arg)
 	PreventCommandIfParallelMode(name);
 	CommandCounterIncrement();
 	if (IsolationUsesXactSnapshot())
+	{
 		call.transaction_snapshot = GetTransactionSnapshot();
+		database_note_strict_call();
+	}
 	call.snapshot = RegisterSnapshot(GetLatestSnapshot());
 	run(&call, body, arg);
 }
