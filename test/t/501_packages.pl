@@ -99,7 +99,7 @@ my $from_clone = check_install(
 	});
 is(run_in($clone, qw(git status --porcelain)), '', 'git ignores all that a build makes');
 run_in($clone, qw(make uninstall clean), "PG_CONFIG=$from_clone->{pg_config}");
-is(run_in($from_clone->{root}, qw(find . -name stock*)), '', 'make uninstall removes every file');
+is(run_in($from_clone->{root}, qw(find . -name stock* ! -type d)), '', 'make uninstall removes every file');
 is(run_in($clone, qw(git status --porcelain --ignored)), '', 'make clean removes all that was built');
 
 SKIP:

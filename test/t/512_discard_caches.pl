@@ -8,10 +8,10 @@ use PostgreSQL::Test::Utils;
 use StockTest;
 use Test::More;
 
-plan skip_all => 'needs a server with assertions: make test-assert'
-  unless check_pg_config('#define USE_ASSERT_CHECKING 1');
-
 my $node = start_node('discard', conf => 'stock.expiry = off');
+plan skip_all => 'needs a server with assertions: make test-assert'
+  unless $node->safe_psql('postgres', 'SHOW debug_assertions') eq 'on';
+
 my $dba  = connect_to($node);
 my $app  = connect_to($node, RaiseError => 0);
 my $take = q(SELECT outcome FROM stock.decrement('mug', 1));
