@@ -43,6 +43,9 @@ extern bool counters_held_by_earlier_call(void);
 extern bool counter_is_held_whole(const Counter *counter);
 extern bool counter_is_contended(const Counter *counter, int64 units);
 
+/* total.c */
+extern int64 counters_available(int64 set_id, Ids ids, int64 enough);
+
 /* spread.c */
 extern List *counters_idle(void);
 extern void counter_merge_if_idle(int64 id);

@@ -193,13 +193,9 @@ sale_end(const char *shop, const char *sale_key)
 static int64
 units_remaining(const SaleRow *sale)
 {
-	Ids items = ids_unpack(sale->item_ids);
 	int64 quota = counter_level(quota_get(sale->id)).figures.available;
-	int64 units = 0;
 
-	for (int i = 0; i < items.count && units < quota; i++)
-		units = add_units(units, counter_level(counter_get(items.at[i])).figures.available);
-	return Min(units, quota);
+	return quota > 0 ? counters_available(sale->id, ids_unpack(sale->item_ids), quota) : 0;
 }
 
 SaleStatus
