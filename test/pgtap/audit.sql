@@ -130,7 +130,7 @@ SELECT matches(error_of(format(edit, :id) || '; SELECT * FROM stock.' || call), 
     ('DELETE FROM stock.bucket WHERE counter_id = %s AND slot = 3', $$decrement('D', 150)$$),
     ('UPDATE stock.bucket SET depth = 99 WHERE counter_id = %s', $$decrement('D', 150)$$),
     ('UPDATE stock.bucket SET available = 2 ^ 62 WHERE counter_id = %s', $$available('D')$$),
-    ('DELETE FROM stock.item WHERE id = %s', $$end_sale('d')$$),
+    ('DELETE FROM stock.item WHERE id = %s', $$set_sale('d', exclusive => true)$$),
     ('DELETE FROM stock.sale', $$amend_order('d', cart('D:2'))$$),
     ('UPDATE stock.order_record SET more_lines = 2', $$cancel_order('d')$$),
     ('UPDATE stock.order_record SET more_lines = -1', $$cancel_order('d')$$)) AS cases (edit, call);

@@ -6,7 +6,9 @@
  * is what it has sold, and a quota lowered below that is in shortfall.
  *
  * Each item's row lists its sales and says until when one of them is exclusive,
- * so an ordinary order reads no sale.
+ * so an ordinary order reads no sale.  Every other rule binds only orders that
+ * name the sale, and those hold a part of its quota.  A change therefore holds the
+ * whole quota, and only the items whose rows it alters.
  */
 #include "postgres.h"
 
@@ -18,6 +20,14 @@
 
 /* A sale of more items than this is no rush on any one of them. */
 #define MAX_RUSH_ITEMS 100
+
+/* The items that a change to a sale must hold and write */
+typedef struct Reach
+{
+	Ids leaving;
+	Ids listed; /* those that come, or all */
+	bool rush;	/* the listed ones are to be split */
+} Reach;
 
 static int
 compare_ids(const void *a, const void *b)
@@ -70,6 +80,14 @@ apply_edit(SaleRow *sale, const SaleEdit *edit)
 #undef APPLY
 }
 
+static TimestampTz
+exclusive_until(const SaleRow *sale)
+{
+	if (!sale->exclusive)
+		return NO_TIME;
+	return sale->ends_at != NO_TIME ? sale->ends_at : DT_NOEND;
+}
+
 /* Brings an item's row into line with a sale whose own row has been written. */
 static void
 update_item(StockItem *item, int64 sale_id, bool member)
@@ -91,102 +109,146 @@ update_item(StockItem *item, int64 sale_id, bool member)
 	stored->exclusive_until = NO_TIME;
 	for (int i = 0; i < sales.count; i++)
 	{
-		const SaleRow *sale = &sale_by_id(sales.at[i])->stored;
+		TimestampTz until = exclusive_until(&sale_by_id(sales.at[i])->stored);
 
-		if (sale->exclusive)
-			stored->exclusive_until =
-				Max(stored->exclusive_until, sale->ends_at != NO_TIME ? sale->ends_at : DT_NOEND);
+		stored->exclusive_until = Max(stored->exclusive_until, until);
 	}
 	row_update(&stored->row);
 }
 
+/* Of two sorted lists, the ids that only the first has */
+static Ids
+ids_except(Ids ids, Ids others)
+{
+	Ids rest = {0, palloc(ids.count * sizeof(int64))};
+
+	for (int i = 0; i < ids.count; i++)
+	{
+		if (others.count == 0 ||
+			bsearch(&ids.at[i], others.at, others.count, sizeof(int64), compare_ids) == NULL)
+			rest.at[rest.count++] = ids.at[i];
+	}
+	return rest;
+}
+
+static bool
+expects_rush(const SaleRow *sale)
+{
+	return sale->ends_at == NO_TIME || sale->ends_at > GetCurrentTimestamp();
+}
+
+/* A sale that is being created had no items before. */
+static Reach
+reach_of(const SaleRow *before, const SaleRow *after)
+{
+	bool moves = before->starts_at != after->starts_at || before->ends_at != after->ends_at;
+	Ids former = ids_unpack(before->item_ids);
+	Ids items = ids_unpack(after->item_ids);
+	Reach reach = {.leaving = ids_except(former, items),
+				   .rush = items.count <= MAX_RUSH_ITEMS && expects_rush(after)};
+
+	if (exclusive_until(before) != exclusive_until(after) || (reach.rush && moves))
+		reach.listed = items;
+	else
+		reach.listed = ids_except(items, former);
+	return reach;
+}
+
 /* Waits for the orders in flight, so that none commits under rules that it has not seen. */
 static void
-hold_sale(const SaleRow *sale, Ids items)
+hold_sale(const SaleRow *sale, Reach reach)
 {
-	Ids former = ids_unpack(sale->item_ids);
 	Needs needs = {0};
 
 	need_whole_quota(&needs, sale->id);
-	for (int i = 0; i < former.count; i++)
-		need_whole_item(&needs, former.at[i]);
-	for (int i = 0; i < items.count; i++)
-		need_whole_item(&needs, items.at[i]);
+	for (int i = 0; i < reach.leaving.count; i++)
+		need_whole_item(&needs, reach.leaving.at[i]);
+	for (int i = 0; i < reach.listed.count; i++)
+		need_whole_item(&needs, reach.listed.at[i]);
 	needs_hold(&needs);
 }
 
 static void
-write_sale(SaleRow *sale, Ids items)
+write_sale(SaleRow *sale, Reach reach)
 {
-	Ids former = ids_unpack(sale->item_ids);
-	bool rush = sale->ends_at == NO_TIME || sale->ends_at > GetCurrentTimestamp();
-
-	sale->item_ids = ids_pack(items);
 	row_update(&sale->row);
 	(void) counter_set_on_hand(quota_get(sale->id),
 							   sale->quantity > 0 ? sale->quantity : COUNTLESS_UNITS);
-	if (rush)
+	if (expects_rush(sale))
 		counter_prepare_for_rush(quota_get(sale->id), sale->starts_at);
 
-	for (int i = 0; i < former.count; i++)
+	for (int i = 0; i < reach.leaving.count; i++)
+		update_item(item_by_id(reach.leaving.at[i]), sale->id, false);
+	for (int i = 0; i < reach.listed.count; i++)
 	{
-		if (bsearch(&former.at[i], items.at, items.count, sizeof(int64), compare_ids) == NULL)
-			update_item(item_by_id(former.at[i]), sale->id, false);
+		update_item(item_by_id(reach.listed.at[i]), sale->id, true);
+		if (reach.rush)
+			counter_prepare_for_rush(counter_get(reach.listed.at[i]), sale->starts_at);
 	}
-	for (int i = 0; i < items.count; i++)
-	{
-		update_item(item_by_id(items.at[i]), sale->id, true);
-		if (rush && items.count <= MAX_RUSH_ITEMS)
-			counter_prepare_for_rush(counter_get(items.at[i]), sale->starts_at);
-	}
+}
+
+/* Overwrites the record with the sale's locked row, or inserts it as a sale of no items. */
+static void
+lock_or_create(SaleRow *sale)
+{
+	sale->id = call_next_id();
+	sale->item_ids = ids_pack((Ids){0, &sale->id});
+	if (row_claim_or_lock(SALE_BY_KEY, &sale->row) == CLAIM_INSERTED)
+		counter_create(quota_get(sale->id));
 }
 
 Verdict
 sale_set(const SaleEdit *edit)
 {
-	SaleRow sale = edit->values;
-	Ids items;
+	SaleRow before = edit->values;
+	SaleRow sale;
+	Ids items = {0};
+	Reach reach;
 
 	if (edit->skus != NIL)
 	{
-		Verdict verdict = resolve_skus(sale.shop, edit->skus, &items);
+		Verdict verdict = resolve_skus(before.shop, edit->skus, &items);
 
 		if (!is_ok(verdict))
 			return verdict;
-		sale.id = call_next_id();
-		sale.item_ids = ids_pack(items);
-		if (row_claim_or_lock(SALE_BY_KEY, &sale.row) == CLAIM_INSERTED)
-			counter_create(quota_get(sale.id));
+		lock_or_create(&before);
 	}
-	else if (row_lock(SALE_BY_KEY, &sale.row))
-		items = ids_unpack(sale.item_ids);
-	else
+	else if (!row_lock(SALE_BY_KEY, &before.row))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 						errmsg("skus must not be null when a sale is created"),
-						errdetail("There is no sale \"%s\" yet.", sale.sale_key)));
+						errdetail("There is no sale \"%s\" yet.", before.sale_key)));
 
-	hold_sale(&sale, items);
+	sale = before;
 	apply_edit(&sale, edit);
-	write_sale(&sale, items);
+	if (edit->skus != NIL)
+		sale.item_ids = ids_pack(items);
+	reach = reach_of(&before, &sale);
+	hold_sale(&sale, reach);
+	write_sale(&sale, reach);
 	return ACCEPTED;
 }
 
 Verdict
 sale_end(const char *shop, const char *sale_key)
 {
-	Sale sale = {.stored = {.sale_key = sale_key, .shop = shop}};
-	Ids items;
+	Sale before = {.stored = {.sale_key = sale_key, .shop = shop}};
+	SaleRow sale;
+	Reach reach;
 
-	if (!row_lock(SALE_BY_KEY, &sale.stored.row))
+	if (!row_lock(SALE_BY_KEY, &before.stored.row))
 		return REFUSED(UNKNOWN_SALE);
-	if (sale_check_window(&sale, GetCurrentTimestamp()).outcome == OUTCOME_ENDED)
+	sale = before.stored;
+	sale.ends_at = GetCurrentTimestamp();
+	if (sale_check_window(&before, sale.ends_at).outcome == OUTCOME_ENDED)
 		return REPLAYED;
+	reach = reach_of(&before.stored, &sale);
+	hold_sale(&sale, reach);
 
-	items = ids_unpack(sale.stored.item_ids);
-	hold_sale(&sale.stored, items);
-	if (sale_check_window(&sale, GetCurrentTimestamp()).outcome != OUTCOME_ENDED)
-		sale.stored.ends_at = GetCurrentTimestamp();
-	write_sale(&sale.stored, items);
+	/* It ends after the orders that were waited for, unless its time has run out meanwhile. */
+	sale.ends_at = GetCurrentTimestamp();
+	if (sale_check_window(&before, sale.ends_at).outcome == OUTCOME_ENDED)
+		sale.ends_at = before.stored.ends_at;
+	write_sale(&sale, reach);
 	return ACCEPTED;
 }
 
