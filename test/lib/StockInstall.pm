@@ -13,7 +13,10 @@ use File::Basename qw(dirname);
 use IPC::Run       ();
 use PostgreSQL::Test::Utils;
 
-our @EXPORT = qw(run_in scratch_dir bare_server commit_checkout make_install version_of);
+our @EXPORT = qw(
+  run_in scratch_dir bare_server commit_checkout make_install version_of
+  releases install_release install_this_tree
+);
 
 # run_in(DIRECTORY, COMMAND...) returns the command's output, and dies with it on failure.
 sub run_in
@@ -56,8 +59,32 @@ sub commit_checkout
 
 sub make_install
 {
-	my ($source, $server) = @_;
-	return run_in($source, qw(make -s -j2 install), "PG_CONFIG=$server->{pg_config}");
+	my ($source, $server, @variables) = @_;
+	return run_in($source, qw(make -s -j2 install), "PG_CONFIG=$server->{pg_config}", @variables);
+}
+
+# The released commits, oldest first.
+sub releases
+{
+	return slurp_file('test/upgrade/releases.txt') =~ /^([^#\s]\S*)/mg;
+}
+
+# Returns the release's source tree.  Without the optimizer it builds sooner.
+sub install_release
+{
+	my ($commit, $server) = @_;
+	my $source = scratch_dir();
+	run_in('.', qw(git archive --output), "$source/release.tar", $commit);
+	run_in($source, qw(tar -xf release.tar));
+	make_install($source, $server, 'PG_CFLAGS=-O0 -g0 -U_FORTIFY_SOURCE');
+	return $source;
+}
+
+# Copies the build that the other tests use, into a server that has no stock.
+sub install_this_tree
+{
+	my ($server) = @_;
+	return run_in('.', qw(cp -rn), "$ENV{STOCK_STAGE}/.", $server->{root});
 }
 
 sub version_of

@@ -180,14 +180,12 @@ sub write_file
 	return;
 }
 
-for my $commit (slurp_file('test/upgrade/releases.txt') =~ /^([^#\s]\S*)/mg)
+for my $commit (releases())
 {
 	subtest "from $commit to this tree" => sub {
-		my ($server, $release) = (bare_server(), scratch_dir());
-		run_in('.', qw(git archive --output), "$release/release.tar", $commit);
-		run_in($release, qw(tar -xf release.tar));
-		make_install($release, $server);
-		my $node = check_upgrade("from_$commit", $server, $release, commit_checkout());
+		my $server  = bare_server();
+		my $release = install_release($commit, $server);
+		my $node    = check_upgrade("from_$commit", $server, $release, commit_checkout());
 		$node->safe_psql('postgres', 'CREATE ROLE neighbour; CREATE ROLE guest; CREATE DATABASE shared TEMPLATE old');
 		check_users_objects_stay(connect_to($node, dbname => 'shared'), 'stock');
 		check_router_upgrade($node, version_of("$release/stock.control"));
@@ -198,7 +196,7 @@ for my $commit (slurp_file('test/upgrade/releases.txt') =~ /^([^#\s]\S*)/mg)
 subtest 'from this tree to a made-up next release' => sub {
 	my ($server, $next) = (bare_server(), commit_checkout());
 	my $version = version_of('stock.control');
-	run_in('.', qw(cp -rn), "$ENV{STOCK_STAGE}/.", $server->{root});    # built already
+	install_this_tree($server);
 
 	# The next release has a new index, a changed view, a new view and a new function for admins.
 	my @step = (
