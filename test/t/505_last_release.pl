@@ -3,7 +3,7 @@
 #
 # The release's own model test fills a database.  After the update the same model goes on
 # with it, as a role that had access before, and through views and functions made before.
-# SEED chooses other data.
+# SEED chooses other data, which may lack some of the rarer states.
 use strict;
 use warnings;
 
@@ -166,7 +166,7 @@ my $users_objects = slurp_file('test/upgrade/users_objects.sql');
 
 model_agrees('the release is filled by its model', create_shard($node, 'filled'), 'fill');
 add_crowd();
-check_data_is_rich();
+check_data_is_rich() unless $ENV{SEED};
 $node->safe_psql('filled', $users_objects);
 my $shop = remember('filled');
 
