@@ -97,7 +97,7 @@ counters_available(int64 set_id, Ids ids, int64 enough)
 	Finds *last = &remembered[(uint64) set_id % REMEMBERED_SETS];
 	int known = last->set_id == set_id ? last->count : 0;
 	int start = known > 0 ? Min(last->places[0], ids.count) : 0;
-	Total total = {ids, enough};
+	Total total = {.ids = ids, .enough = enough};
 
 	if (ids.count <= FEW_COUNTERS)
 	{
@@ -111,7 +111,7 @@ counters_available(int64 set_id, Ids ids, int64 enough)
 		add_by_key(&total, last->places[i]);
 	if (total.units < enough)
 	{
-		total = (Total){ids, enough, .finds.set_id = set_id};
+		total = (Total){.ids = ids, .enough = enough, .finds.set_id = set_id};
 		add_range(&total, start, ids.count);
 		add_range(&total, 0, start);
 		*last = total.finds;

@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "domain/event.h"
+#include "tables/bookmark.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
@@ -31,6 +32,13 @@ typedef struct Audience
 {
 	List *of[NUM_EVENT_KINDS];
 } Audience;
+
+typedef struct Taker
+{
+	int64 wanted;
+	EventReceiver receive; /* NULL to throw them away */
+	void *arg;
+} Taker;
 
 static bool
 wants(const List *kinds, EventKind kind)
@@ -84,8 +92,8 @@ event_is_wanted(const char *shop, EventKind kind)
 void
 event_emit(const char *shop, EventKind kind, const char *order_key, const char *sku, Jsonb *detail)
 {
+	const List *subscribers = audience_of(shop)->of[kind];
 	EventRow event = {
-		.id = call_next_id(),
 		.at = GetCurrentTimestamp(),
 		.kind = event_kind_names[kind],
 		.order_key = order_key,
@@ -94,11 +102,13 @@ event_emit(const char *shop, EventKind kind, const char *order_key, const char *
 	};
 	ListCell *cell;
 
-	foreach (cell, audience_of(shop)->of[kind])
+	event.id = bookmark_begin_insert();
+	foreach (cell, subscribers)
 	{
 		event.subscriber_id = ((SubscriberRow *) lfirst(cell))->id;
 		row_insert(TABLE_EVENT, &event.row);
 	}
+	bookmark_end_insert();
 }
 
 /* kinds is NIL for all of them. */
@@ -123,24 +133,18 @@ events_subscribe(const char *shop, const char *name, List *kinds)
 	return ACCEPTED;
 }
 
-/* Deletes events that nobody else is taking. */
-static void
-remove_events(int64 subscriber_id, int64 most, EventReceiver receive, void *arg)
+/* Deletes an event unless somebody else is taking it.  Returns whether more are wanted. */
+static bool
+take_event(EventRow *event, void *arg)
 {
-	EventRow event = {.subscriber_id = subscriber_id};
-	RowScan *scan = row_scan(EVENT_BY_SUBSCRIBER, &event.row,
-							 (Range){.equal = 1, .sight = SIGHT_TRANSACTION, .fleeting = true});
+	Taker *taker = arg;
 
-	while (most > 0 && row_next(scan, &event.row))
-	{
-		if (row_is_busy(&event.row) || !row_try_lock(&event.row))
-			continue;
-		row_delete(&event.row);
-		if (receive != NULL)
-			receive(&event, arg);
-		most--;
-	}
-	row_scan_end(scan);
+	if (row_is_busy(&event->row) || !row_try_lock(&event->row))
+		return true;
+	row_delete(&event->row);
+	if (taker->receive != NULL)
+		taker->receive(event, taker->arg);
+	return --taker->wanted > 0;
 }
 
 /*
@@ -155,7 +159,7 @@ events_unsubscribe(const char *shop, const char *name)
 	if (!row_lock(SUBSCRIBER_BY_NAME, &subscriber.row))
 		return REPLAYED;
 	row_delete(&subscriber.row);
-	remove_events(subscriber.id, PG_INT64_MAX, NULL, NULL);
+	bookmark_visit(subscriber.id, take_event, &(Taker){.wanted = PG_INT64_MAX});
 	return ACCEPTED;
 }
 
@@ -165,5 +169,5 @@ events_take(const char *shop, const char *name, int64 most, EventReceiver receiv
 	SubscriberRow subscriber = {.shop = shop, .subscriber = name};
 
 	if (row_find(SUBSCRIBER_BY_NAME, &subscriber.row))
-		remove_events(subscriber.id, most, receive, arg);
+		bookmark_visit(subscriber.id, take_event, &(Taker){most, receive, arg});
 }

@@ -348,13 +348,26 @@ call_slot(Table *table)
 	return table->slot;
 }
 
+static inline Relation
+open_sequence(void)
+{
+	if (current->sequence == NULL)
+		current->sequence = relation_open(catalog_get()->sequence, RowExclusiveLock);
+	return current->sequence;
+}
+
+/* Every id that any backend gets from now on is greater.  bookmark.c relies on that. */
+int64
+call_last_id(void)
+{
+	return ids_last(open_sequence());
+}
+
 /* Returns the first of so many successive ids. */
 int64
 call_next_ids(int count)
 {
-	if (current->sequence == NULL)
-		current->sequence = relation_open(catalog_get()->sequence, RowExclusiveLock);
-	return ids_draw(current->sequence, count);
+	return ids_draw(open_sequence(), count);
 }
 
 int64

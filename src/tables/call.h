@@ -16,6 +16,7 @@ extern void call_refresh(void);
 extern void call_at_end(CallAction action, void *arg);
 extern int64 call_next_id(void);
 extern int64 call_next_ids(int count);
+extern int64 call_last_id(void);
 extern void call_sleep(int64 longest_us);
 extern uint64 call_waits(void);
 

@@ -67,6 +67,29 @@ log_page(Relation sequence, Buffer buffer)
 	PageSetLSN(page, end);
 }
 
+static inline Buffer
+lock_page(Relation sequence)
+{
+	Buffer buffer;
+
+	if (sequence->rd_rel->relkind != RELKIND_SEQUENCE)
+		catalog_mismatch("\"id_seq\" is not a sequence.");
+	buffer = ReadBuffer(sequence, 0);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	return buffer;
+}
+
+int64
+ids_last(Relation sequence)
+{
+	Buffer buffer = lock_page(sequence);
+	Form_pg_sequence_data state = state_of(BufferGetPage(buffer));
+	int64 id = state->is_called ? state->last_value : state->last_value - 1;
+
+	UnlockReleaseBuffer(buffer);
+	return id;
+}
+
 /* Returns the first of so many.  The caller has the sequence open with RowExclusiveLock. */
 int64
 ids_draw(Relation sequence, int count)
@@ -77,10 +100,7 @@ ids_draw(Relation sequence, int count)
 	int64 last;
 	int64 ahead;
 
-	if (sequence->rd_rel->relkind != RELKIND_SEQUENCE)
-		catalog_mismatch("\"id_seq\" is not a sequence.");
-	buffer = ReadBuffer(sequence, 0);
-	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	buffer = lock_page(sequence);
 	state = state_of(BufferGetPage(buffer));
 	if (state->last_value >= PG_INT64_MAX - IDS_LOGGED_AHEAD - count)
 		ereport(ERROR, (errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),

@@ -8,5 +8,6 @@
 #include "utils/relcache.h"
 
 extern int64 ids_draw(Relation sequence, int count);
+extern int64 ids_last(Relation sequence);
 
 #endif

@@ -216,8 +216,19 @@ find_by_hint(Table *table, IndexId index, ItemPointer hint, Row *record)
 	return found;
 }
 
+static inline void
+set_scan_key(ScanKey scan_key, const Table *table, const BoundIndex *key, int i,
+			 StrategyNumber strategy, const Row *record)
+{
+	bool isnull;
+	Datum value = codec_encode(&table->def->columns[key->columns[i]], record, &isnull);
+
+	ScanKeyInit(scan_key, (AttrNumber) (i + 1), strategy, key->compare[i][strategy], value);
+}
+
+/* last, if it is not NULL, bounds the range's last column from above. */
 static void
-begin_scan(RowScan *scan, IndexId index, const Row *record, Range range)
+begin_scan(RowScan *scan, IndexId index, const Row *record, const Row *last, Range range)
 {
 	static const StrategyNumber strategies[] = {
 		[BOUND_AT_MOST] = BTLessEqualStrategyNumber,
@@ -228,18 +239,15 @@ begin_scan(RowScan *scan, IndexId index, const Row *record, Range range)
 	Relation index_rel = call_index(table, table->binding->positions[index]);
 	const BoundIndex *key = table_key(table, index);
 	int nkeys = range.equal + (range.bound != BOUND_NONE ? 1 : 0);
-	ScanKeyData keys[MAX_KEY_COLUMNS];
+	ScanKeyData keys[MAX_KEY_COLUMNS + 1];
 
 	if (nkeys > key->nkeys)
 		elog(ERROR, "index \"%s\" has too few columns", index_defs[index].name);
 	for (int i = 0; i < nkeys; i++)
-	{
-		StrategyNumber strategy = i < range.equal ? BTEqualStrategyNumber : strategies[range.bound];
-		bool isnull;
-		Datum value = codec_encode(&table->def->columns[key->columns[i]], record, &isnull);
-
-		ScanKeyInit(&keys[i], (AttrNumber) (i + 1), strategy, key->compare[i][strategy], value);
-	}
+		set_scan_key(&keys[i], table, key, i,
+					 i < range.equal ? BTEqualStrategyNumber : strategies[range.bound], record);
+	if (last != NULL)
+		set_scan_key(&keys[nkeys++], table, key, range.equal, BTLessEqualStrategyNumber, last);
 
 	scan->table = table;
 	scan->range = range;
@@ -252,6 +260,8 @@ begin_scan(RowScan *scan, IndexId index, const Row *record, Range range)
 		InitDirtySnapshot(scan->dirty);
 		scan->snapshot = &scan->dirty;
 	}
+	else if (range.sight == SIGHT_ALL)
+		scan->snapshot = SnapshotAny;
 	else if (range.sight == SIGHT_TRANSACTION && call_transaction_snapshot() != NULL)
 		scan->snapshot = RegisterSnapshot(call_transaction_snapshot());
 	else
@@ -266,7 +276,7 @@ end_scan(RowScan *scan)
 	index_endscan(scan->scan);
 	if (scan->row_memory != NULL)
 		MemoryContextDelete(scan->row_memory);
-	if (scan->snapshot != &scan->dirty)
+	if (scan->snapshot->snapshot_type == SNAPSHOT_MVCC)
 		UnregisterSnapshot(scan->snapshot);
 }
 
@@ -275,7 +285,19 @@ row_scan(IndexId index, const Row *key, Range range)
 {
 	RowScan *scan = palloc(sizeof(RowScan));
 
-	begin_scan(scan, index, key, range);
+	begin_scan(scan, index, key, NULL, range);
+	return scan;
+}
+
+/* From one key to another, which differ only in the index's last column */
+RowScan *
+row_scan_between(IndexId index, const Row *first, const Row *last, Range range)
+{
+	RowScan *scan = palloc(sizeof(RowScan));
+
+	range.equal = table_key(call_table(index_defs[index].table), index)->nkeys - 1;
+	range.bound = BOUND_AT_LEAST;
+	begin_scan(scan, index, first, last, range);
 	return scan;
 }
 
@@ -344,6 +366,37 @@ row_next(RowScan *scan, Row *record)
 	return true;
 }
 
+/* For a scan with SIGHT_ALL of an index that ends in a bigint */
+bool
+row_next_version(RowScan *scan, Version *version)
+{
+	TupleTableSlot *slot = call_slot(scan->table);
+	Form_pg_index index = scan->scan->indexRelation->rd_index;
+	TransactionId xid = InvalidTransactionId;
+	HeapTuple tuple;
+	HTSV_Result state;
+	Buffer buffer;
+	bool isnull;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!index_getnext_slot(scan->scan, ForwardScanDirection, slot))
+		return false;
+	buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
+	tuple = ExecFetchSlotHeapTuple(slot, false, NULL);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	state = HeapTupleSatisfiesVacuum(tuple, FirstNormalTransactionId, buffer);
+	if (state == HEAPTUPLE_DELETE_IN_PROGRESS)
+		xid = HeapTupleHeaderGetUpdateXid(tuple->t_data);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	version->key =
+		DatumGetInt64(slot_getattr(slot, index->indkey.values[index->indnkeyatts - 1], &isnull));
+	version->gone = state == HEAPTUPLE_DEAD || state == HEAPTUPLE_RECENTLY_DEAD;
+	version->own_deleter = TransactionIdIsCurrentTransactionId(xid) ? xid : InvalidTransactionId;
+	ExecClearTuple(slot);
+	return true;
+}
+
 void
 row_scan_end(RowScan *scan)
 {
@@ -371,7 +424,7 @@ row_first(IndexId index, Row *record, Range range)
 
 	if (table_is_unused(index_defs[index].table))
 		return false;
-	begin_scan(&scan, index, record, range);
+	begin_scan(&scan, index, record, NULL, range);
 	found = row_next(&scan, record);
 	end_scan(&scan);
 	return found;
@@ -425,7 +478,7 @@ key_probe(IndexId index, Row *record, TransactionId *inserter)
 	TupleTableSlot *slot;
 	RowScan scan;
 
-	begin_scan(&scan, index, record,
+	begin_scan(&scan, index, record, NULL,
 			   (Range){.equal = table_key(table, index)->nkeys,
 					   .backward = true,
 					   .sight = SIGHT_UNCOMMITTED});

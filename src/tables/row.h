@@ -24,7 +24,8 @@ typedef enum Sight
 {
 	SIGHT_LATEST,
 	SIGHT_TRANSACTION, /* above READ COMMITTED, pass over newer rows instead of failing */
-	SIGHT_UNCOMMITTED
+	SIGHT_UNCOMMITTED,
+	SIGHT_ALL /* for row_next_version() */
 } Sight;
 
 typedef struct Range
@@ -36,12 +37,22 @@ typedef struct Range
 	bool fleeting; /* what a record points to lasts only until the next is read */
 } Range;
 
+/* A version of a row, whether or not any snapshot shows it */
+typedef struct Version
+{
+	int64 key;				   /* the index's last column */
+	bool gone;				   /* no snapshot that is taken from now on will show it */
+	TransactionId own_deleter; /* the part of this transaction that has deleted it, if any */
+} Version;
+
 typedef struct RowScan RowScan;
 
 extern bool table_is_unused(TableId table);
 extern bool row_find(IndexId index, Row *record);
 extern RowScan *row_scan(IndexId index, const Row *key, Range range);
+extern RowScan *row_scan_between(IndexId index, const Row *first, const Row *last, Range range);
 extern bool row_next(RowScan *scan, Row *record);
+extern bool row_next_version(RowScan *scan, Version *version);
 extern void row_scan_end(RowScan *scan);
 extern bool row_first(IndexId index, Row *record, Range range);
 

@@ -17,6 +17,7 @@
 typedef enum LockKind
 {
 	LOCK_KIND_KEY = 0x5300, /* rowlock.c */
+	LOCK_KIND_EVENT,		/* bookmark.c */
 	LOCK_KIND_CYCLE_CHECK,	/* cycle.c */
 	LOCK_KIND_WAITS_FOR,
 	LOCK_KIND_POLLS_FOR,
