@@ -17,7 +17,7 @@ CREATE TABLE stock.item (
     sku             text COLLATE "C" NOT NULL,
     shop            text COLLATE "C" NOT NULL,
     folded_sku      text COLLATE "C" NOT NULL,  -- in ASCII lower case
-    sale_ids        bigint[],                   -- the sales that list it
+    sale_ids        bigint[],                   -- up to 8 of its sales; the rest are in stock.item_sale
     CONSTRAINT item_sku_key UNIQUE (sku, shop),
     CONSTRAINT item_folded_key UNIQUE (folded_sku, shop)
 ) USING heap;

@@ -59,7 +59,11 @@ AS $$
                l.available, l.reserved, l.allocated, l.shortfall, l.buckets, l.complete,
                coalesce(b.units, 0) AS ordered, coalesce(m.buyers, 0) AS miscounted
         FROM stock.sale s
-        LEFT JOIN (SELECT id, min(sku) AS sku FROM (SELECT unnest(sale_ids) AS id, sku FROM stock.item) i GROUP BY 1) i USING (id)
+        LEFT JOIN (SELECT id, min(sku) AS sku
+                   FROM (SELECT unnest(sale_ids) AS id, sku FROM stock.item
+                         UNION ALL
+                         SELECT sale_id, sku FROM stock.item_sale JOIN stock.item ON id = item_id) i
+                   GROUP BY 1) i USING (id)
         LEFT JOIN level l USING (id)
         LEFT JOIN (SELECT id, sum(units) AS units FROM bought GROUP BY 1) b USING (id)
         LEFT JOIN miscounted m USING (id)

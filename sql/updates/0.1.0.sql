@@ -88,6 +88,19 @@ ANALYZE stock.order_record, stock.order_line, stock.movement;
 COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
 COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
 
+{{parts/12_item_sale}}
+
+-- An item's row keeps the 8 of its sales that end last.
+INSERT INTO stock.item_sale
+SELECT i.id, s.*
+FROM stock.item i,
+LATERAL (SELECT id, CASE WHEN exclusive THEN coalesce(ends_at, 'infinity') END
+         FROM stock.sale WHERE id = ANY (i.sale_ids) ORDER BY ends_at DESC NULLS FIRST, id DESC OFFSET 8) s
+WHERE cardinality(i.sale_ids) > 8;
+UPDATE stock.item i
+SET sale_ids = ARRAY(SELECT unnest(i.sale_ids) EXCEPT SELECT sale_id FROM stock.item_sale WHERE item_id = i.id ORDER BY 1)
+WHERE cardinality(sale_ids) > 8;
+
 {{definitions}}
 
 -- Only this takes a table off the list of those that pg_dump saves.

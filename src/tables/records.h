@@ -30,6 +30,7 @@ typedef enum TableId
 	TABLE_PAYMENT,
 	TABLE_REQUEST,
 	TABLE_SALE,
+	TABLE_ITEM_SALE,
 	TABLE_TALLY,
 	TABLE_BLOCKED_BUYER,
 	TABLE_BLOCKED_NETWORK,
@@ -56,6 +57,8 @@ typedef enum IndexId
 	REQUEST_BY_KEY,		 /* idempotency_key, shop */
 	SALE_BY_ID,			 /* id */
 	SALE_BY_KEY,		 /* sale_key, shop */
+	ITEM_SALE_BY_SALE,	 /* item_id, sale_id */
+	ITEM_SALE_BY_END,	 /* item_id, exclusive_until */
 	TALLY_BY_SUBJECT,	 /* sale_id, is_address, subject */
 	BLOCK_BY_BUYER,		 /* buyer, shop */
 	BLOCK_BY_NETWORK,	 /* shop, network */
@@ -258,6 +261,14 @@ typedef struct SaleRow
 	List *required_tags;
 	PackedIds *item_ids;
 } SaleRow;
+
+typedef struct ItemSaleRow
+{
+	Row row;
+	int64 item_id;
+	int64 sale_id;
+	TimestampTz exclusive_until;
+} ItemSaleRow;
 
 typedef struct TallyRow
 {

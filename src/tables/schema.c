@@ -139,6 +139,12 @@ static const Column sale_columns[] = {
 	COLUMN(SaleRow, item_ids, PACKED_IDS),
 };
 
+static const Column item_sale_columns[] = {
+	COLUMN(ItemSaleRow, item_id, INT8),
+	COLUMN(ItemSaleRow, sale_id, INT8),
+	COLUMN(ItemSaleRow, exclusive_until, TIME),
+};
+
 static const Column tally_columns[] = {
 	COLUMN(TallyRow, sale_id, INT8),
 	COLUMN(TallyRow, units, INT8),
@@ -201,6 +207,7 @@ const TableDef table_defs[NUM_TABLES] = {
 	[TABLE_PAYMENT] = TABLE("payment", PaymentRow, payment_columns),
 	[TABLE_REQUEST] = TABLE("request", RequestRow, request_columns),
 	[TABLE_SALE] = TABLE("sale", SaleRow, sale_columns),
+	[TABLE_ITEM_SALE] = TABLE("item_sale", ItemSaleRow, item_sale_columns),
 	[TABLE_TALLY] = TABLE("tally", TallyRow, tally_columns),
 	[TABLE_BLOCKED_BUYER] = TABLE("blocked_buyer", BlockRow, blocked_buyer_columns),
 	[TABLE_BLOCKED_NETWORK] = TABLE("blocked_network", BlockRow, blocked_network_columns),
@@ -225,6 +232,8 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, false},
 	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, true},
 	[SALE_BY_KEY] = {"sale_name_key", "sale_key, shop", TABLE_SALE, true},
+	[ITEM_SALE_BY_SALE] = {"item_sale_pkey", "item_id, sale_id", TABLE_ITEM_SALE, false},
+	[ITEM_SALE_BY_END] = {"item_sale_end_idx", "item_id, exclusive_until", TABLE_ITEM_SALE, false},
 	[TALLY_BY_SUBJECT] = {"tally_pkey", "sale_id, is_address, subject", TABLE_TALLY, false},
 	[BLOCK_BY_BUYER] = {"blocked_buyer_pkey", "buyer, shop", TABLE_BLOCKED_BUYER, false},
 	[BLOCK_BY_NETWORK] = {"blocked_network_pkey", "shop, network", TABLE_BLOCKED_NETWORK, false},

@@ -21,6 +21,11 @@ my $COLUMNS = q{
 	  AND (? OR a.atttypid <> 'timestamptz'::regtype AND a.attname NOT IN ('id', 'token'))
 	GROUP BY 1};
 
+# An item with more sales than its row has room for, of which only the first to end is exclusive
+my $MANY_SALES = q{
+	SELECT stock.create_item('veteran', 5), stock.set_sale('first', '{veteran}', ends_at => now() + '1 day');
+	SELECT stock.set_sale('open ' || n, '{veteran}', exclusive => false) FROM generate_series(1, 9) n};
+
 sub view_columns
 {
 	my ($node, $dbname, %options) = @_;
@@ -56,7 +61,7 @@ sub load_data
 {
 	my ($node, $dbname, $source) = @_;
 	$node->safe_psql('postgres', "CREATE DATABASE $dbname");
-	$node->safe_psql($dbname,    "CREATE EXTENSION stock;\n" . slurp_file("$source/test/upgrade/data.sql"));
+	$node->safe_psql($dbname,    "CREATE EXTENSION stock;\n" . slurp_file("$source/test/upgrade/data.sql") . $MANY_SALES);
 	return;
 }
 
@@ -67,6 +72,19 @@ sub empty_tables
 	my $tables = $dbh->selectcol_arrayref(
 		q(SELECT oid::regclass FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'r'));
 	return [ grep { !$dbh->selectrow_array("SELECT count(*) FROM $_") } @$tables ];
+}
+
+sub check_sales_go_on
+{
+	my ($node) = @_;
+	is( $node->safe_psql(
+			'upgraded', q{SELECT ok FROM stock.set_sale('one more', '{veteran}', exclusive => false);
+			SELECT outcome FROM stock.place_order('outside', 'veteran');
+			SELECT outcome FROM stock.place_order('inside', 'veteran', sale_key => 'first');
+			SELECT max(cardinality(sale_ids)) FROM stock.item}),
+		"t\nsale_only\nok\n8",
+		'an item keeps all its sales, and its row only a few');
+	return;
 }
 
 sub check_orders_go_on
@@ -121,6 +139,7 @@ sub check_upgrade
 	is_deeply(view_rows($node, 'upgraded', $columns), view_rows($node, 'fresh', $columns),
 		"the data equals a fresh install's");
 	is_deeply(catalog($node, 'upgraded'), catalog($node, 'fresh'), "the catalog equals a fresh install's");
+	check_sales_go_on($node);
 	check_orders_go_on($node);
 	return $node;
 }

@@ -38,5 +38,6 @@ SELECT * FROM stock.place_order('in sale', 'print', 2, 'ann', sale_key => 'drop'
                                 context => '{"address": "1 High St", "tags": ["member"]}');
 SELECT * FROM stock.place_order('in review', 'print', 1, 'bob', sale_key => 'drop',
                                 context => '{"address": "1 High St", "tags": ["member"]}');
+SELECT s.* FROM generate_series(1, 9) n, stock.set_sale('past ' || n, '{print}', ends_at => '2020-01-01') s;
 SELECT * FROM stock.block('eve', '192.0.2.0/24', reason => 'bot');
 SELECT * FROM stock.acquire_lease('import', '1 day');

@@ -110,16 +110,60 @@ item_lock_row(StockItem *item)
 	require_row(row_lock(ITEM_BY_SKU, &item->stored.row), item->stored.id);
 }
 
-bool
-item_is_in_sale(const StockItem *item, int64 sale_id)
+static inline bool
+lists_sale(const ItemRow *stored, int64 sale_id)
 {
 	/* The latest sale comes last, and is the likeliest. */
-	for (int i = item->stored.sale_ids.count - 1; i >= 0; i--)
+	for (int i = stored->sale_ids.count - 1; i >= 0; i--)
 	{
-		if (item->stored.sale_ids.at[i] == sale_id)
+		if (stored->sale_ids.at[i] == sale_id)
 			return true;
 	}
 	return false;
+}
+
+/* Until the item is settled, the sale may also have moved into a newer version of its row. */
+static pg_noinline bool
+is_in_overflow(const StockItem *item, int64 sale_id)
+{
+	ItemSaleRow overflow = {.item_id = item->stored.id, .sale_id = sale_id};
+	ItemRow latest = item->stored;
+
+	return row_find(ITEM_SALE_BY_SALE, &overflow.row) ||
+		   (!item->settled && row_find(ITEM_BY_SKU, &latest.row) && lists_sale(&latest, sale_id));
+}
+
+/* The sale may be zero. */
+bool
+item_is_in_sale(const StockItem *item, int64 sale_id)
+{
+	return lists_sale(&item->stored, sale_id) ||
+		   (item_may_overflow(item) && sale_id != 0 && is_in_overflow(item, sale_id));
+}
+
+static List *
+append_sale(List *sales, int64 id)
+{
+	SaleRow *sale = palloc0(sizeof(SaleRow));
+
+	sale->id = id;
+	return lappend(sales, sale);
+}
+
+/* All the item's sales, as SaleRows that have only their ids */
+List *
+item_sales(const StockItem *item)
+{
+	ItemSaleRow overflow = {.item_id = item->stored.id};
+	RowScan *scan = row_scan(ITEM_SALE_BY_SALE, &overflow.row, (Range){.equal = 1});
+	List *sales = NIL;
+
+	while (row_next(scan, &overflow.row))
+		sales = append_sale(sales, overflow.sale_id);
+	row_scan_end(scan);
+	for (int i = 0; i < item->stored.sale_ids.count; i++)
+		sales = append_sale(sales, item->stored.sale_ids.at[i]);
+	return sales;
 }
 
 Verdict

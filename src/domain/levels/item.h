@@ -8,6 +8,9 @@
 #include "buckets/counter.h"
 #include "domain/verdict.h"
 
+/* Part of the stored format: sales/listing.c says where an item's further sales are. */
+#define MAX_SALES_IN_ROW 8
+
 typedef struct StockItem
 {
 	ItemRow stored;
@@ -29,6 +32,12 @@ typedef struct Lines
 	Line *at;
 } Lines;
 
+static inline bool
+item_may_overflow(const StockItem *item)
+{
+	return item->stored.sale_ids.count >= MAX_SALES_IN_ROW;
+}
+
 extern StockItem *item_by_sku(const char *shop, const char *sku);
 extern StockItem *item_by_id(int64 id);
 extern Outcome item_create(const char *shop, const char *sku, StockItem **item);
@@ -36,6 +45,7 @@ extern char *item_clash_message(const char *sku, const StockItem *existing);
 extern void item_settle(StockItem *item);
 extern void item_lock_row(StockItem *item);
 extern bool item_is_in_sale(const StockItem *item, int64 sale_id);
+extern List *item_sales(const StockItem *item);
 
 extern Verdict lines_resolve(const char *shop, Lines lines);
 extern Verdict lines_check_archived(Lines lines);

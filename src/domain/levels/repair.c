@@ -61,16 +61,9 @@ compare_ids(const ListCell *a, const ListCell *b)
 static List *
 lock_sales(const StockItem *item)
 {
-	List *sales = NIL;
+	List *sales = item_sales(item);
 	ListCell *cell;
 
-	for (int i = 0; i < item->stored.sale_ids.count; i++)
-	{
-		SaleRow *sale = palloc0(sizeof(SaleRow));
-
-		sale->id = item->stored.sale_ids.at[i];
-		sales = lappend(sales, sale);
-	}
 	list_sort(sales, compare_ids);
 	foreach (cell, sales)
 	{

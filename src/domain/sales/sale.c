@@ -5,13 +5,14 @@
  * A quota is a counter like an item's: on hand is the sale's quantity, reserved
  * is what it has sold, and a quota lowered below that is in shortfall.
  *
- * Each item's row lists its sales and says until when one of them is exclusive,
+ * Each item's row says until when one of its sales is exclusive (listing.c),
  * so an ordinary order reads no sale.  Every other rule binds only orders that
  * name the sale, and those hold a part of its quota.  A change therefore holds the
  * whole quota, and only the items whose rows it alters.
  */
 #include "postgres.h"
 
+#include "domain/sales/listing.h"
 #include "domain/sales/sale.h"
 #include "lib/qunique.h"
 #include "tables/call.h"
@@ -80,42 +81,6 @@ apply_edit(SaleRow *sale, const SaleEdit *edit)
 #undef APPLY
 }
 
-static TimestampTz
-exclusive_until(const SaleRow *sale)
-{
-	if (!sale->exclusive)
-		return NO_TIME;
-	return sale->ends_at != NO_TIME ? sale->ends_at : DT_NOEND;
-}
-
-/* Brings an item's row into line with a sale whose own row has been written. */
-static void
-update_item(StockItem *item, int64 sale_id, bool member)
-{
-	ItemRow *stored = &item->stored;
-	Ids sales;
-
-	item_lock_row(item);
-	sales = (Ids){0, palloc((stored->sale_ids.count + 1) * sizeof(int64))};
-	for (int i = 0; i < stored->sale_ids.count; i++)
-	{
-		if (stored->sale_ids.at[i] != sale_id)
-			sales.at[sales.count++] = stored->sale_ids.at[i];
-	}
-	if (member)
-		sales.at[sales.count++] = sale_id;
-
-	stored->sale_ids = sales;
-	stored->exclusive_until = NO_TIME;
-	for (int i = 0; i < sales.count; i++)
-	{
-		TimestampTz until = exclusive_until(&sale_by_id(sales.at[i])->stored);
-
-		stored->exclusive_until = Max(stored->exclusive_until, until);
-	}
-	row_update(&stored->row);
-}
-
 /* Of two sorted lists, the ids that only the first has */
 static Ids
 ids_except(Ids ids, Ids others)
@@ -134,7 +99,7 @@ ids_except(Ids ids, Ids others)
 static bool
 expects_rush(const SaleRow *sale)
 {
-	return sale->ends_at == NO_TIME || sale->ends_at > GetCurrentTimestamp();
+	return sale_end_time(sale) > GetCurrentTimestamp();
 }
 
 /* A sale that is being created had no items before. */
@@ -147,7 +112,7 @@ reach_of(const SaleRow *before, const SaleRow *after)
 	Reach reach = {.leaving = ids_except(former, items),
 				   .rush = items.count <= MAX_RUSH_ITEMS && expects_rush(after)};
 
-	if (exclusive_until(before) != exclusive_until(after) || (reach.rush && moves))
+	if (sale_exclusive_until(before) != sale_exclusive_until(after) || (reach.rush && moves))
 		reach.listed = items;
 	else
 		reach.listed = ids_except(items, former);
@@ -178,10 +143,10 @@ write_sale(SaleRow *sale, Reach reach)
 		counter_prepare_for_rush(quota_get(sale->id), sale->starts_at);
 
 	for (int i = 0; i < reach.leaving.count; i++)
-		update_item(item_by_id(reach.leaving.at[i]), sale->id, false);
+		listing_remove(item_by_id(reach.leaving.at[i]), sale->id);
 	for (int i = 0; i < reach.listed.count; i++)
 	{
-		update_item(item_by_id(reach.listed.at[i]), sale->id, true);
+		listing_add(item_by_id(reach.listed.at[i]), sale->id);
 		if (reach.rush)
 			counter_prepare_for_rush(counter_get(reach.listed.at[i]), sale->starts_at);
 	}

@@ -25,6 +25,18 @@ typedef struct Facts
 	List *tags;
 } Facts;
 
+static inline TimestampTz
+sale_end_time(const SaleRow *sale)
+{
+	return sale->ends_at != NO_TIME ? sale->ends_at : DT_NOEND;
+}
+
+static inline TimestampTz
+sale_exclusive_until(const SaleRow *sale)
+{
+	return sale->exclusive ? sale_end_time(sale) : NO_TIME;
+}
+
 /* sale_rules.c */
 extern Sale *sale_by_key(const char *shop, const char *sale_key);
 extern Sale *sale_by_id(int64 id);

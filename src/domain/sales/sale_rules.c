@@ -114,7 +114,7 @@ sale_try_rates(const Sale *sale, const Facts *facts)
 Verdict
 sale_check_window(const Sale *sale, TimestampTz now)
 {
-	if (sale->stored.ends_at != NO_TIME && now >= sale->stored.ends_at)
+	if (now >= sale_end_time(&sale->stored))
 		return REFUSED(ENDED);
 	return now < sale->stored.starts_at ? REFUSED(NOT_STARTED) : ACCEPTED;
 }

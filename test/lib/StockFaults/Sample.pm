@@ -63,6 +63,7 @@ sub fill_sample
 	set_expiry($dbh, 'off');
 	answer($dbh, $_) eq 'ok' or croak "$_ was refused" for @SAMPLE_CALLS;
 	answer($dbh, q{confirm_payment('cancelled', 'too-late')});
+	answer($dbh, qq{set_sale('past $_', '{tee}', ends_at => '2020-01-01')}) for 1 .. 9;
 	_place_overdue($dbh, "overdue-$_") for 1 .. $OVERDUE_ORDERS;
 	$dbh->do(
 		q{CREATE ROLE reader LOGIN; SELECT stock.grant_access('reader', 'read');
@@ -105,7 +106,7 @@ sub overdue_orders_expire
 	wait_for_status($dbh, "overdue-$_", 'cancelled: expired') for 1 .. $OVERDUE_ORDERS;
 	return subtest $name => sub {
 		is(level($dbh, 'drop'), '98|2|0', 'their units are back');
-		is(value($dbh, 'SELECT sold FROM stock.sales'), 2, 'so is their part of the quota');
+		is(value($dbh, q{SELECT sold FROM stock.sales WHERE sale_key = 'drop'}), 2, 'so is their part of the quota');
 		is(value($dbh, q{SELECT count(*) FROM stock.take_events('mailer') WHERE order_key LIKE 'overdue-%'}),
 			$OVERDUE_ORDERS, 'the subscriber hears of each');
 		is(_place_overdue($dbh, 'overdue-1'), 'already_cancelled', 'their keys stay taken');
