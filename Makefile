@@ -38,12 +38,13 @@ export PG_CONFIG
 include $(sort $(wildcard mk/*.mk))
 
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
-ifneq ($(wildcard $(PGXS)),)
+SERVER_HEADER := $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h
+ifneq ($(and $(wildcard $(PGXS)),$(wildcard $(SERVER_HEADER))),)
 include $(PGXS)
 else
 # Targets such as "make test" must get far enough to install what is missing.
 all install installcheck:
-	@echo 'Found no PGXS through "$(PG_CONFIG)". Run scripts/setup, or set PG_CONFIG.' >&2; exit 1
+	@echo 'Found no PGXS and server headers through "$(PG_CONFIG)". Run scripts/setup, or set PG_CONFIG.' >&2; exit 1
 endif
 
 $(INSTALL_SQL): $(SQL_SOURCES)

@@ -51,5 +51,6 @@ console.log(`listening on http://${address}:${port}`);
 const stop = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
 await consume(stop.signal);
-await once(server.close(), "close");
+server.close();
+await once(server, "close");
 await pool.end();

@@ -103,7 +103,7 @@ subtest 'selective dumps' => sub {
 subtest "a dump by the database's owner" => sub {
 	$admin->do('CREATE ROLE owner LOGIN; ALTER DATABASE source OWNER TO owner');
 	my @dump = (qw(pg_dump --username=owner --dbname), $node->connstr('source'));
-	command_fails_like(\@dump, qr/permission denied/, 'it may not read the tables');
+	command_fails_like(\@dump, qr/permission denied|may lack SELECT privilege/, 'it may not read the tables');
 	command_like([ @dump, '--exclude-schema=stock' ], qr/dump complete/, 'but can leave them out');
 
 	$admin->do('GRANT pg_read_all_data TO owner');

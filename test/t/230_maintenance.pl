@@ -79,7 +79,8 @@ for my $name (sort keys %commands)
 	$shoppers->stop_and_check($dbh, "$name under load fails no call");
 	is( sqlstate_of(
 			$dbh, q{SELECT bt_index_check(oid, heapallindexed => true)
-			        FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'i'}),
+			        FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'i'
+			          AND relam = (SELECT oid FROM pg_am WHERE amname = 'btree')}),
 		'00000',
 		"$name: every index has every row");
 }

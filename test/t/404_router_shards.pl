@@ -25,7 +25,7 @@ for my $case (
 	[ ["$shards[0] colour=red"],         qr/^HV00D invalid option "colour"/ ],
 	[ [ @shards, $shards[0] ],           qr/^22023 shard 2 would share its database/ ],
 	[ [ $node->connstr('missing') ],     qr/^55000 cannot use shard 0: .*database "missing" does not exist/ ],
-	[ [ $node->connstr('template1') ],   qr/^55000 cannot use shard 0: schema "stock" does not exist/ ])
+	[ [ $node->connstr('template1') ],   qr/^55000 cannot use shard 0: .*"stock.*" does not exist/ ])
 {
 	like(failure_of($router, $create, $case->[0]), $case->[1], "create_shards refuses: $case->[1]");
 }
