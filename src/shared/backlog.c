@@ -122,6 +122,7 @@ open_stretch(Backlog *backlog, StretchKind kind, int64 key, TimestampTz deadline
 
 	*stretch = (Stretch){.kind = kind,
 						 .batch_size = 1,
+						 .turn = backlog->turns++,
 						 .key = key,
 						 .from = deadline,
 						 .to = deadline,
@@ -215,23 +216,22 @@ ready_at(Backlog *backlog, const Stretch *stretch)
 			   backlog->in_debt_until - debt_allowed(backlog, stretch) * FAILURE_US);
 }
 
-/* The stretch whose turn it is, or NULL if none is ready */
+/* Of the stretches that are ready, the one that has waited longest; NULL if there is none */
 Stretch *
 backlog_next(Backlog *backlog)
 {
 	TimestampTz now = GetCurrentTimestamp();
+	Stretch *next = NULL;
+	Stretch *stretch;
 
-	for (int i = 1; i <= MAX_STRETCHES; i++)
+	foreach_stretch(stretch, backlog)
 	{
-		int position = (backlog->last_served + i) % MAX_STRETCHES;
-
-		if (ready_at(backlog, &backlog->stretches[position]) <= now)
-		{
-			backlog->last_served = position;
-			return &backlog->stretches[position];
-		}
+		if (ready_at(backlog, stretch) <= now && (next == NULL || stretch->turn < next->turn))
+			next = stretch;
 	}
-	return NULL;
+	if (next != NULL)
+		next->turn = backlog->turns++;
+	return next;
 }
 
 /* When the orders that have been filed call for another visit.  Routine visits serve the round. */

@@ -42,6 +42,7 @@ typedef struct Stretch
 	TimestampTz to;
 	Bookmark next;
 	TimestampTz rests_until;
+	uint64 turn;		   /* its place in the queue */
 	int64 wasted_us;	   /* in this pass, on steps that expired nothing */
 	int64 failures;		   /* orders that have failed by themselves in this pass */
 	int64 failures_before; /* ... and in the last */
@@ -51,7 +52,7 @@ typedef struct Stretch
 typedef struct Backlog
 {
 	Stretch stretches[MAX_STRETCHES];
-	int last_served;
+	uint64 turns;
 	TimestampTz in_debt_until; /* for failed transactions */
 	TransactionId outlasted;   /* transactions before this one have outlasted a wait */
 } Backlog;

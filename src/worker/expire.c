@@ -248,7 +248,12 @@ blame(Attempt *attempt, const Overdue *overdue, TimestampTz rests_until)
 	Backlog *backlog = &attempt->visit->backlog;
 	Stretch *stretch = attempt->stretch;
 	Stretch *home = stretch->kind == STRETCH_FAILING ? stretch : NULL;
+	Stretch *own = backlog_find(backlog, STRETCH_FAILING, overdue->item_id);
 
+	/* Filing it again would send its stretch back to it, and the orders beyond might never be
+	 * reached. */
+	if (home == NULL && stretch_covers(own, overdue->deadline))
+		home = own;
 	if (home == NULL && overdue->item_id != 0)
 		home = backlog_file(backlog, STRETCH_FAILING, overdue->item_id, overdue->deadline);
 	if (home == NULL)
