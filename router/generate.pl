@@ -177,8 +177,8 @@ my $script = read_file($install_script // die "usage: generate.pl INSTALL_SCRIPT
 my ($read_functions) = $script =~ /'\{([^}]*)\}'\S* AS read_functions/ or die "found no list read_functions\n";
 my %only_reads = map { $_ => 1 } $read_functions =~ /\w+/g, qw(audit rate_limit reset_stats);
 
-# A function that the script drops again serves only stock's own installation.
-my %transient = map { $_ => 1 } $script =~ /^DROP FUNCTION stock\.(\w+)/mg;
+# A function that the script drops again serves only stock's own installation, and one of type internal its planner.
+my %unrouted = map { $_ => 1 } $script =~ /^(?|DROP FUNCTION stock\.(\w+)|CREATE FUNCTION stock\.(\w+)\(internal\))/mg;
 
 # An update leaves out what holds rows or says what they look like: types, tables, and the views of the shards.
 sub is_structure
@@ -190,11 +190,11 @@ sub is_structure
 my (%columns_of, @prologue, @definitions, @privileges);
 for (split_statements($script))
 {
+	next if /^(?:CREATE|COMMENT ON) FUNCTION stock\.(\w+)/ && $unrouted{$1};
 	$columns_of{$1} = [ parse_fields($2) ] if /^CREATE TYPE (\S+) AS \((.*)\)/s;
 
 	if (/^CREATE FUNCTION stock\.(\w+)/ && !$copied{$1})
 	{
-		next if $transient{$1};
 		my $function = parse_function($_, \%columns_of);
 		$function->{writes} = !$only_reads{ $function->{name} };
 		push @definitions, route($function);

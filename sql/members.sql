@@ -7,7 +7,7 @@
 SELECT d.classid, d.objid, o.schema, o.type,
        CASE WHEN o.type IN ('function', 'sequence') THEN o.type ELSE 'table' END || ' ' || o.identity AS object,
        CASE o.type WHEN 'function' THEN 'EXECUTE' ELSE 'SELECT' END AS privilege,
-       CASE WHEN o.schema <> 'stock' OR o.type NOT IN ('function', 'view') THEN '{}'
+       CASE WHEN o.schema <> 'stock' OR o.type NOT IN ('function', 'view') OR f.prorettype = 'internal'::regtype THEN '{}'
             WHEN o.type = 'view' OR f.proname = ANY (read_functions) THEN '{read, sell, admin}'
             WHEN f.proname = ANY (sell_functions) THEN '{sell, admin}'
             ELSE '{admin}' END::text[] AS levels,

@@ -39,6 +39,7 @@ CREATE TABLE stock.bucket (
     version    bigint NOT NULL,
     changed_at timestamptz NOT NULL,
     counted_at timestamptz,                     -- slot 0 only: the time of the count that stands
+    stamp      bigint,                          -- renewed in all of an item's buckets when the item's row changes
     PRIMARY KEY (counter_id, slot)
 ) USING heap WITH (fillfactor = 90);
 CREATE INDEX bucket_split_idx ON stock.bucket (counter_id) WHERE slot = 1;

@@ -2,24 +2,34 @@
  * Orders and the ledger.  Placing a simple order writes one row, which is the order, its
  * first line, and the movement that reserved that line's units.  Each further line is a row
  * of order_line, and is its own movement in the same way.  sql/lines.sql joins the two.
+ * Once it is paid, the order's row is also the movement that allocated its first line.
  *
  * A line and a movement repeat their item's SKU and shop, since only then can a view return
  * the latest rows of a SKU in the order of an index.  A number that is mostly zero is NULL
  * instead, which takes no room.
  */
 CREATE TABLE stock.order_record (
+    -- Each update compares the columns that indexes use, and reaches the early ones soonest.
     created_at     timestamptz NOT NULL,
     changed_at     timestamptz NOT NULL,
-    hold_until     timestamptz NOT NULL,        -- the deadline whenever it is pending
+    moved_at       timestamptz,                 -- of the first line
+    to_ship        boolean NOT NULL,            -- it is paid, and has units that are neither shipped nor cancelled
+    finished       boolean NOT NULL,            -- it is cancelled, or paid with no such units
+    in_review      boolean NOT NULL,
+    order_key      text COLLATE "C" NOT NULL,
+    shop           text COLLATE "C" NOT NULL,
+    sku            text COLLATE "C" NOT NULL,   -- of the first line
+    buyer          text COLLATE "C",
+    payment_ref    text COLLATE "C",
     expires_at     timestamptz,                 -- the deadline in force
     paying_since   timestamptz,
     paid_at        timestamptz,
     cancelled_at   timestamptz,
-    payment_since  timestamptz,                 -- when payment_ref was first seen, unless that has a row in payment
+    allocation_id  bigint,                      -- with paid_at, the movement that allocated the first line
     sale_id        bigint,
     address_hash   bigint,                      -- set while it counts for its address
 
-    -- The first line, with the columns of order_line
+    -- The rest of the first line, as in order_line
     item_id        bigint NOT NULL,
     quantity       bigint NOT NULL,
     placed         bigint,
@@ -28,22 +38,17 @@ CREATE TABLE stock.order_record (
     returned       bigint,
     sale_units     bigint,
     movement_id    bigint,
-    moved_at       timestamptz,
 
+    allocated      bigint,                      -- that movement's units
+    hold_until     timestamptz NOT NULL,        -- the deadline whenever it is pending
+    payment_since  timestamptz,                 -- when payment_ref was first seen, unless that has a row in payment
     status         stock.order_status NOT NULL,
     more_lines     integer,                     -- how many rows it has in order_line
     has_payments   boolean NOT NULL,            -- it may have rows in payment
-    to_ship        boolean NOT NULL,            -- it is paid, and has units that are neither shipped nor cancelled
-    finished       boolean NOT NULL,            -- it is cancelled, or paid with no such units
     payment_failed boolean NOT NULL,            -- fail_payment made the last transition
-    in_review      boolean NOT NULL,
     approved       boolean,                     -- how its review ended
-    order_key      text COLLATE "C" NOT NULL,
-    shop           text COLLATE "C" NOT NULL,
-    sku            text COLLATE "C" NOT NULL,   -- of the first line
     actor          text COLLATE "C",            -- of the first line
-    buyer          text COLLATE "C",
-    payment_ref    text COLLATE "C",
+    allocated_by   text COLLATE "C",            -- that movement's actor
     cancel_reason  text COLLATE "C",
     address        text COLLATE "C"
 ) USING heap;
@@ -84,4 +89,4 @@ CREATE TABLE stock.movement (
     idempotency_key text COLLATE "C",
     reason          text COLLATE "C"
 ) USING heap;
-COMMENT ON TABLE stock.movement IS 'private: the ledger, apart from the placing of orders';
+COMMENT ON TABLE stock.movement IS 'private: the ledger, apart from the movements that orders and lines stand for';

@@ -93,6 +93,10 @@ FROM (SELECT shop, id, sku, at, kind, order_key, idempotency_key, reason, actor,
       UNION ALL
       SELECT shop, movement_id, sku, moved_at, 'reserve'::text, order_key, NULL::text, NULL::text, actor,
              -placed, placed, 0::bigint, 0::bigint
-      FROM ({{lines}}) l) m
-WHERE at IS NOT NULL;
+      FROM ({{lines}}) l
+      UNION ALL
+      SELECT shop, allocation_id, sku, paid_at, 'allocate'::text, order_key, NULL::text, NULL::text, allocated_by,
+             0::bigint, -allocated, allocated, 0::bigint
+      FROM stock.order_record) m
+WHERE id IS NOT NULL;
 COMMENT ON VIEW stock.movements IS 'the ledger: an item''s deltas sum to its level';

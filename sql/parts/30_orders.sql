@@ -1,17 +1,22 @@
 -- Orders, from placement to return.
 
+CREATE FUNCTION stock.omit_defaults(internal)
+RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'stock_omit_defaults';
+COMMENT ON FUNCTION stock.omit_defaults IS 'private: planner support';
+
 CREATE FUNCTION stock.place_order(
     order_key text, sku text, quantity bigint DEFAULT 1, buyer text DEFAULT NULL, ttl interval DEFAULT NULL,
     sale_key text DEFAULT NULL, context jsonb DEFAULT NULL, shop text DEFAULT 'default')
 RETURNS SETOF stock.receipt ROWS 1
-LANGUAGE c AS 'MODULE_PATHNAME', 'stock_place_order';
+LANGUAGE c SUPPORT stock.omit_defaults AS 'MODULE_PATHNAME', 'stock_place_order';
 COMMENT ON FUNCTION stock.place_order IS 'reserve units of one item as a pending order';
 
 CREATE FUNCTION stock.place_cart(
     order_key text, lines jsonb, buyer text DEFAULT NULL, ttl interval DEFAULT NULL, sale_key text DEFAULT NULL,
     context jsonb DEFAULT NULL, shop text DEFAULT 'default')
 RETURNS SETOF stock.receipt ROWS 1
-LANGUAGE c AS 'MODULE_PATHNAME', 'stock_place_cart';
+LANGUAGE c SUPPORT stock.omit_defaults AS 'MODULE_PATHNAME', 'stock_place_cart';
 COMMENT ON FUNCTION stock.place_cart IS 'reserve units of several items, all or nothing, as a pending order';
 
 CREATE FUNCTION stock.place_batch(

@@ -3,7 +3,7 @@
 CREATE FUNCTION stock.begin_payment(
     order_key text, payment_ref text DEFAULT NULL, pay_within interval DEFAULT NULL, shop text DEFAULT 'default')
 RETURNS SETOF stock.receipt ROWS 1
-LANGUAGE c AS 'MODULE_PATHNAME', 'stock_begin_payment';
+LANGUAGE c SUPPORT stock.omit_defaults AS 'MODULE_PATHNAME', 'stock_begin_payment';
 COMMENT ON FUNCTION stock.begin_payment IS 'mark an order as being paid, which stops its expiry';
 
 CREATE FUNCTION stock.fail_payment(
@@ -15,7 +15,7 @@ COMMENT ON FUNCTION stock.fail_payment IS 'record a failed payment and make the 
 CREATE FUNCTION stock.confirm_payment(
     order_key text, payment_ref text, shop text DEFAULT 'default')
 RETURNS SETOF stock.receipt ROWS 1
-LANGUAGE c AS 'MODULE_PATHNAME', 'stock_confirm_payment';
+LANGUAGE c SUPPORT stock.omit_defaults AS 'MODULE_PATHNAME', 'stock_confirm_payment';
 COMMENT ON FUNCTION stock.confirm_payment IS 'mark an order as paid';
 
 CREATE FUNCTION stock.resolve_payment(
@@ -24,15 +24,16 @@ RETURNS SETOF stock.receipt ROWS 1
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_resolve_payment';
 COMMENT ON FUNCTION stock.resolve_payment IS 'take a refunded payment off refunds_due';
 
+-- The last condition lets a search by payment_ref use the two partial indexes that between them have every ref.
 CREATE VIEW stock.payments AS
 SELECT shop, order_key, payment_ref, state, created_at, changed_at, resolved_at
-FROM (SELECT shop, order_key, payment_ref, state, created_at, changed_at, resolved_at
+FROM (SELECT shop, order_key, payment_ref, state, created_at, changed_at, resolved_at, NULL::timestamptz AS paying_since
       FROM stock.payment
       UNION ALL
       SELECT shop, order_key, payment_ref, CASE WHEN paid_at IS NULL THEN 'in_progress' ELSE 'paid' END,
-             payment_since, coalesce(paid_at, payment_since), NULL::timestamptz
+             payment_since, coalesce(paid_at, payment_since), NULL::timestamptz, paying_since
       FROM stock.order_record) p
-WHERE created_at IS NOT NULL;
+WHERE created_at IS NOT NULL AND (paying_since IS NULL OR paying_since IS NOT NULL);
 COMMENT ON VIEW stock.payments IS 'every payment reference that an order has seen, and what became of it';
 
 CREATE VIEW stock.refunds_due AS

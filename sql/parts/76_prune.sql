@@ -43,14 +43,14 @@ BEGIN
             ORDER BY o.changed_at
             LIMIT max_rows
             FOR UPDATE OF o SKIP LOCKED))
-        RETURNING order_key, shop, item_id, sku, moved_at, movement_id, placed
+        RETURNING order_key, shop, item_id, sku, moved_at, movement_id, placed, paid_at, allocation_id, allocated
     ), payments AS (
         DELETE FROM stock.payment p USING orders o WHERE p.order_key = o.order_key AND p.shop = o.shop
     ), requests AS (
         DELETE FROM stock.request r USING orders o WHERE r.order_key = o.order_key AND r.shop = o.shop
     ), lines AS (
         DELETE FROM stock.order_line l USING orders o WHERE l.order_key = o.order_key AND l.shop = o.shop
-        RETURNING l.order_key, l.shop, l.item_id, l.sku, l.moved_at, l.movement_id, l.placed
+        RETURNING l.shop, l.item_id, l.sku, l.moved_at, l.movement_id, l.placed
     ), loose AS (
         SELECT ctid
         FROM stock.movement
@@ -68,8 +68,12 @@ BEGIN
         TABLE movements
         UNION ALL
         SELECT item_id, sku, shop, moved_at, movement_id, -placed, placed, NULL, NULL
-        FROM (TABLE orders UNION ALL TABLE lines) l
+        FROM (SELECT shop, item_id, sku, moved_at, movement_id, placed FROM orders UNION ALL TABLE lines) l
         WHERE moved_at IS NOT NULL
+        UNION ALL
+        SELECT item_id, sku, shop, paid_at, allocation_id, NULL, -allocated, allocated, NULL
+        FROM orders
+        WHERE allocation_id IS NOT NULL
     ), earlier AS (
         DELETE FROM stock.movement
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM stock.movement

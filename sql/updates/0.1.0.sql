@@ -37,6 +37,8 @@ DROP INDEX stock.order_due_idx, stock.order_paying_idx, stock.order_review_idx, 
 ALTER TABLE stock.order_record RENAME TO order_record_0_1;
 ALTER TABLE stock.movement RENAME TO movement_0_1;
 
+ALTER TABLE stock.bucket ADD stamp bigint;
+
 {{parts/15_history}}
 
 -- The movements that a line can stand for: all that placed one, unless they have been edited by hand.

@@ -9,6 +9,8 @@
 
 #include "access/htup_details.h"
 #include "api/entry.h"
+#include "api/support.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "shared/database.h"
 #include "tables/call.h"
@@ -34,35 +36,32 @@ invoke(void *arg)
 }
 
 static void
-run_in_scope(Invocation *invocation, Access access)
+run_in_scope(Invocation *invocation, const char *name, Access access)
 {
-	char name[NAMEDATALEN] = "stock.";
-
 	if (access == ACCESS_NO_TABLES)
 		invoke(invocation);
 	else if (access == ACCESS_READ)
 		call_read(invoke, invocation);
 	else
-	{
-		strlcat(name, function_names[invocation->reply.function], sizeof(name));
-		strlcat(name, "()", sizeof(name));
 		call_write(name, invoke, invocation);
-	}
 }
 
 Datum
-entry_run(FunctionCallInfo fcinfo, FunctionId function, int nargs, Access access, Body body)
+entry_run(FunctionCallInfo fcinfo, FunctionId function, const char *name, int nargs, Access access,
+		  Body body)
 {
 	uint64 waits = call_waits();
 	Invocation invocation = {body,
 							 {.fcinfo = fcinfo, .function = function, .waits_counted = waits}};
 
-	if (PG_NARGS() != nargs)
+	if (fcinfo->flinfo->fn_nargs != nargs)
 		catalog_mismatch(
 			psprintf("Function \"%s\" has another signature.", function_names[function]));
+	if (PG_NARGS() < nargs)
+		invocation.reply.fcinfo = restore_defaults(fcinfo, nargs);
 	PG_TRY();
 	{
-		run_in_scope(&invocation, access);
+		run_in_scope(&invocation, name, access);
 	}
 	PG_CATCH();
 	{
@@ -148,6 +147,18 @@ reply_expect_many(Reply *reply)
 	MemoryContextSwitchTo(caller);
 }
 
+/* A function scan has looked a named type up already. */
+static TupleDesc
+lone_row_desc(FunctionCallInfo fcinfo)
+{
+	const ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	if (set != NULL && IsA(set, ReturnSetInfo) && set->expectedDesc != NULL &&
+		set->expectedDesc->tdtypeid != RECORDOID)
+		return set->expectedDesc;
+	return result_desc(fcinfo);
+}
+
 /* A lone row is returned as a plain value, which the executor takes for a set of one. */
 void
 reply_row(Reply *reply, const NullableDatum *fields, int nfields)
@@ -157,7 +168,7 @@ reply_row(Reply *reply, const NullableDatum *fields, int nfields)
 
 	Assert(nfields <= MAX_FIELDS);
 	if (reply->desc == NULL)
-		reply->desc = result_desc(reply->fcinfo);
+		reply->desc = lone_row_desc(reply->fcinfo);
 	if (reply->desc->natts != nfields)
 		catalog_mismatch("A function has another result type.");
 	for (int i = 0; i < nfields; i++)

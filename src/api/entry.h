@@ -31,8 +31,8 @@ typedef struct Reply
 
 typedef void (*Body)(FunctionCallInfo fcinfo, Reply *reply);
 
-extern Datum entry_run(FunctionCallInfo fcinfo, FunctionId function, int nargs, Access access,
-					   Body body);
+extern Datum entry_run(FunctionCallInfo fcinfo, FunctionId function, const char *name, int nargs,
+					   Access access, Body body);
 
 /*
  * Defines stock_<name>, followed by its body.  When a function's SQL signature
@@ -43,7 +43,8 @@ extern Datum entry_run(FunctionCallInfo fcinfo, FunctionId function, int nargs, 
 	EXPORT_SQL_FUNCTION(stock_##name);                                                             \
 	Datum stock_##name(PG_FUNCTION_ARGS)                                                           \
 	{                                                                                              \
-		return entry_run(fcinfo, FUNCTION_##name, nargs, access, name##_body);                     \
+		return entry_run(fcinfo, FUNCTION_##name, "stock." #name "()", nargs, access,              \
+						 name##_body);                                                             \
 	}                                                                                              \
 	static void name##_body(FunctionCallInfo fcinfo, Reply *reply)
 

@@ -281,6 +281,8 @@ store(Counter *counter, BucketRow *bucket, TimestampTz now)
 {
 	bucket->changed_at =
 		Max(now, counter->busy_until != NO_TIME ? counter->busy_until : bucket->changed_at);
+	if (counter->stamp != 0)
+		bucket->stamp = counter->stamp;
 	if (ItemPointerIsValid(&bucket->row.tid))
 		row_update(&bucket->row);
 	else
@@ -304,6 +306,7 @@ split(Counter *counter)
 				.slot = bucket->slot + (INT64CONST(1) << bucket->depth),
 				.depth = bucket->depth + 1,
 				.counted_at = NO_TIME,
+				.stamp = bucket->stamp,
 			};
 			bucket->depth++;
 			counter->held = lappend(counter->held, sibling);
@@ -337,7 +340,8 @@ distribute(Counter *counter)
 						  ? Min(bucket->figures.available, left.figures.available)
 						  : even_share;
 
-		if (share != bucket->figures.available || counter->layout == LAYOUT_SPLIT)
+		if (share != bucket->figures.available || counter->layout == LAYOUT_SPLIT ||
+			counter->stamp != 0)
 		{
 			bucket->figures.available = share;
 			store(counter, bucket, now);

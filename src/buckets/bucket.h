@@ -47,6 +47,8 @@ struct Counter
 	bool was_free;
 	TransactionId youngest_holder; /* if no bucket was free */
 
+	int64 stamp; /* a new one, or zero */
+
 	bool is_new; /* made by this call */
 	bool changed;
 	Layout layout;

@@ -110,6 +110,20 @@ counter_forget_level(Counter *counter)
 	buckets_forget(counter);
 }
 
+/* From a bucket that it holds, or else from any.  Returns false if the counter has none. */
+bool
+counter_read_stamp(Counter *counter, int64 *stamp)
+{
+	BucketRow bucket;
+
+	if (counter->held != NIL)
+		bucket = *(BucketRow *) linitial(counter->held);
+	else if (!bucket_read_usual(counter, &bucket))
+		return false;
+	*stamp = counter->stamp != 0 ? counter->stamp : bucket.stamp;
+	return true;
+}
+
 static Figures
 set_own(Counter *counter, Figures figures)
 {
@@ -164,14 +178,22 @@ counter_set_on_hand(Counter *counter, int64 on_hand)
 	return set_own(counter, figures_from(on_hand, own.reserved, own.allocated));
 }
 
+void
+counter_renew_stamp(Counter *counter)
+{
+	(void) root_of_whole(counter);
+	if (counter->stamp == 0)
+		counter->stamp = call_next_id();
+	counter->changed = true;
+}
+
 /* Replaces the buckets with one that has these figures. */
 void
 counter_rebuild(Counter *counter, Figures figures)
 {
-	(void) root_of_whole(counter);
+	counter_renew_stamp(counter);
 	counter->own = (Level){figures, counter->own.version + 1};
 	counter->layout = LAYOUT_MERGE;
-	counter->changed = true;
 }
 
 TimestampTz

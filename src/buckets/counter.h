@@ -19,10 +19,12 @@ extern bool counter_in_shortfall(const Counter *counter);
 extern Level counter_level(Counter *counter);
 extern void counter_note_refusal(const Counter *counter);
 extern void counter_forget_level(Counter *counter);
+extern bool counter_read_stamp(Counter *counter, int64 *stamp);
 extern Figures counter_move(Counter *counter, int64 on_hand, int64 reserved, int64 allocated);
 
 /* These need the whole counter to be held. */
 extern Figures counter_set_on_hand(Counter *counter, int64 on_hand);
+extern void counter_renew_stamp(Counter *counter);
 extern void counter_rebuild(Counter *counter, Figures figures);
 extern TimestampTz counter_counted_at(const Counter *counter);
 extern void counter_set_counted_at(Counter *counter, TimestampTz counted_at);
@@ -40,7 +42,7 @@ extern bool counter_hold_damaged(Counter *counter);
 extern void counter_await(Counter *counter, int64 least, int64 want, bool whole);
 extern bool counter_is_free(Counter *counter, TransactionId *holder);
 extern bool counters_held_by_earlier_call(void);
-extern bool counter_is_held_whole(const Counter *counter);
+extern bool counter_is_held(const Counter *counter);
 extern bool counter_is_contended(const Counter *counter, int64 units);
 
 /* total.c */

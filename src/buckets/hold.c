@@ -404,9 +404,9 @@ counters_held_by_earlier_call(void)
 }
 
 bool
-counter_is_held_whole(const Counter *counter)
+counter_is_held(const Counter *counter)
 {
-	return counter->whole;
+	return counter->held != NIL;
 }
 
 /* Whether so many units are out of reach because waiting for them would have been a deadlock */

@@ -64,7 +64,7 @@ audience_of(const char *shop)
 		return audience;
 	audience = palloc0(sizeof(Audience));
 	call_remember(MEMO_SUBSCRIBERS, 0, shop, audience);
-	if (table_is_unused(TABLE_SUBSCRIBER))
+	if (subscribers_are_unused())
 		return audience;
 
 	scan = row_scan(SUBSCRIBER_BY_NAME, &subscriber.row, (Range){.equal = 1});

@@ -75,11 +75,12 @@ is_ok(Verdict verdict)
 	return verdict.outcome == OUTCOME_OK;
 }
 
-/* A JSON object under construction.  It may have one list of units by SKU, which comes last. */
+/* A JSON object under construction.  It may have one list of units by SKU. */
 typedef struct Detail
 {
-	JsonbParseState *state;
-	bool in_list;
+	JsonbValue object;
+	JsonbValue list;
+	const char *list_name; /* NULL until there is one */
 } Detail;
 
 extern void detail_text(Detail *detail, const char *name, const char *value);

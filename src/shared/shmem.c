@@ -1,10 +1,11 @@
 /*
  * shmem.c
- *		Asks for the shared memory of database.c and rate.c, and attaches to it.
+ *		Asks for the shared memory of database.c, places.c and rate.c, and attaches to it.
  */
 #include "postgres.h"
 
 #include "shared/database.h"
+#include "shared/places.h"
 #include "shared/rate.h"
 #include "shared/shmem.h"
 #include "storage/lwlock.h"
@@ -21,6 +22,7 @@ request(void)
 	if (previous_request_hook != NULL)
 		previous_request_hook();
 	databases_request_memory();
+	places_request_memory();
 	rate_request_memory();
 }
 
@@ -31,6 +33,7 @@ start(void)
 		previous_startup_hook();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	databases_attach();
+	places_attach();
 	rate_attach();
 	LWLockRelease(AddinShmemInitLock);
 	attached = true;

@@ -12,11 +12,19 @@
 
 #define MAX_KEY_COLUMNS 3
 
+/* How lately a B-tree's new entries have not gone to its end; see btree.c */
+typedef struct Aim
+{
+	int misses;
+	int rest; /* insertions until the next try */
+} Aim;
+
 typedef struct BoundIndex
 {
 	Oid oid;
 	IndexInfo *info;
-	bool summarizes;	  /* a BRIN index */
+	bool summarizes; /* a BRIN index */
+	Aim aim;
 	ExprState *predicate; /* of a partial index, if the table is plain */
 
 	/* The rest is set for the indexes of index_defs only. */

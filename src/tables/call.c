@@ -227,13 +227,19 @@ call_read(CallAction body, void *arg)
 	run(&call, body, arg);
 }
 
+bool
+call_may_write(void)
+{
+	return current->lockmode == RowExclusiveLock;
+}
+
 /* From now on, see what others have committed so far. */
 void
 call_refresh(void)
 {
 	Snapshot old = current->snapshot;
 
-	Assert(current->lockmode == RowExclusiveLock);
+	Assert(call_may_write());
 	current->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	UnregisterSnapshot(old);
 }
@@ -286,7 +292,7 @@ lock_table(TableId id)
 		{
 			call_count_wait();
 			LockRelationOid(relid, current->lockmode);
-			if (current->lockmode == RowExclusiveLock)
+			if (call_may_write())
 				call_refresh();
 		}
 		if (relid == catalog_get()->tables[id])

@@ -8,6 +8,7 @@
 
 typedef void (*CallAction)(void *arg);
 
+extern bool call_may_write(void);
 extern void call_write(const char *name, CallAction body, void *arg);
 extern const char *call_try_write(CallAction body, void *arg);
 extern void call_read(CallAction body, void *arg);

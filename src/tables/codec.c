@@ -121,8 +121,8 @@ pointer_or_null(const void *pointer, bool *isnull)
 	return PointerGetDatum(pointer);
 }
 
-Datum
-codec_encode(const Column *column, const Row *record, bool *isnull)
+static pg_attribute_always_inline Datum
+encode(const Column *column, const Row *record, bool *isnull)
 {
 	*isnull = false;
 	switch (column->kind)
@@ -161,6 +161,75 @@ codec_encode(const Column *column, const Row *record, bool *isnull)
 		default:
 			return pointer_or_null(MEMBER(void *), isnull);
 	}
+}
+
+Datum
+codec_encode(const Column *column, const Row *record, bool *isnull)
+{
+	return encode(column, record, isnull);
+}
+
+/* Each of these appends a value to a tuple's data, and returns the new end, or NULL if it cannot.
+ */
+static inline char *
+append_fixed(char *end, Datum value, Form_pg_attribute attribute)
+{
+	if (!attribute->attbyval)
+		return NULL;
+	end = (char *) att_align_nominal(end, attribute->attalign);
+	store_att_byval(end, value, attribute->attlen);
+	return end + attribute->attlen;
+}
+
+static inline char *
+append_text(char *end, const char *string)
+{
+	size_t size = VARHDRSZ_SHORT + strlen(string);
+
+	if (size > VARATT_SHORT_MAX)
+		return NULL;
+	SET_VARSIZE_SHORT(end, size);
+	memcpy(VARDATA_SHORT(end), string, size - VARHDRSZ_SHORT);
+	return end + size;
+}
+
+/*
+ * Makes the tuple, and its values, of a record that has only numbers and short texts.  That
+ * takes one pass, where codec_encode() and heap_form_tuple() take three.  Otherwise it fails.
+ */
+bool
+codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *packed, Datum *values,
+		   bool *nulls)
+{
+	HeapTupleHeader header = (HeapTupleHeader) packed->space.data;
+	int offset = MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(def->ncolumns));
+	char *end = packed->space.data + offset;
+
+	if (desc->natts != def->ncolumns)
+		return false;
+	memset(header, 0, PACKED_BYTES);
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		const Column *column = &def->columns[i];
+
+		if (column->kind == COLUMN_TEXT)
+			values[i] = pointer_or_null(MEMBER(char *) != NULL ? end : NULL, &nulls[i]);
+		else
+			values[i] = encode(column, record, &nulls[i]);
+		if (nulls[i])
+			continue;
+		end = column->kind == COLUMN_TEXT ? append_text(end, MEMBER(char *))
+										  : append_fixed(end, values[i], TupleDescAttr(desc, i));
+		if (end == NULL || end > packed->space.data + PACKED_BYTES)
+			return false;
+		header->t_bits[i / 8] |= 1 << (i % 8);
+	}
+
+	header->t_infomask = HEAP_HASNULL | HEAP_HASVARWIDTH;
+	header->t_hoff = offset;
+	HeapTupleHeaderSetNatts(header, def->ncolumns);
+	packed->tuple = (HeapTupleData){.t_len = end - packed->space.data, .t_data = header};
+	return true;
 }
 
 /* Sets a member to a copy of value, which may lie in a buffer. */
@@ -216,6 +285,12 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 			SET_MEMBER(void *) = isnull ? NULL : PG_DETOAST_DATUM_COPY(value);
 			break;
 	}
+}
+
+const char *
+codec_text(const Column *column, const Row *record)
+{
+	return MEMBER(char *);
 }
 
 /* For the key columns of hinted indexes, which are text or integers */

@@ -5,11 +5,27 @@
 #ifndef STOCK_CODEC_H
 #define STOCK_CODEC_H
 
+#include "access/htup_details.h"
 #include "tables/schema.h"
+
+#define PACKED_BYTES 384
+
+typedef struct PackedRow
+{
+	HeapTupleData tuple;
+	union
+	{
+		char data[PACKED_BYTES + VARATT_SHORT_MAX]; /* the last value may go beyond the limit */
+		double alignment;
+	} space;
+} PackedRow;
 
 extern Oid codec_type(ColumnKind kind);
 extern Datum codec_encode(const Column *column, const Row *record, bool *isnull);
+extern bool codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *packed,
+					   Datum *values, bool *nulls);
 extern void codec_decode(const Column *column, Row *record, Datum value, bool isnull);
+extern const char *codec_text(const Column *column, const Row *record);
 extern bool codec_equals(const Column *column, const Row *record, Datum value);
 extern uint64 codec_hash(const Column *column, const Row *record, uint64 seed);
 

@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/heapam.h"
+#include "access/nbtree.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/smgr.h"
@@ -87,6 +88,17 @@ compat_index_insert_cleanup(Relation index, struct IndexInfo *info)
 {
 #if PG_VERSION_NUM >= 170000
 	index_insert_cleanup(index, info);
+#endif
+}
+
+/* Locked for reading; invalid if the index is empty */
+static inline Buffer
+compat_btree_root(Relation index)
+{
+#if PG_VERSION_NUM >= 160000
+	return _bt_getroot(index, NULL, BT_READ);
+#else
+	return _bt_getroot(index, BT_READ);
 #endif
 }
 

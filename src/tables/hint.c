@@ -9,6 +9,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "shared/places.h"
 #include "tables/table.h"
 
 #define HINT_SETS 2048
@@ -35,20 +37,28 @@ find_way(const Hint *set, uint32 tag)
 }
 
 bool
-hint_get(uint64 hash, ItemPointer tid)
+hint_get(IndexId index, uint64 hash, ItemPointer tid)
 {
 	const Hint *set = hints[hash % HINT_SETS];
 	const Hint *hint = &set[find_way(set, hash >> 32)];
 
+	/* In SERIALIZABLE, whether a call conflicts should not depend on what is preloaded. */
+	if (index_defs[index].hints == HINTS_SHARED)
+		return !IsolationIsSerializable() && place_get(hash, tid);
 	*tid = hint->tid;
 	return hint->tag == hash >> 32 && ItemPointerIsValid(tid);
 }
 
 void
-hint_put(uint64 hash, const ItemPointerData *tid)
+hint_put(IndexId index, uint64 hash, const ItemPointerData *tid)
 {
 	Hint *set = hints[hash % HINT_SETS];
 
+	if (index_defs[index].hints == HINTS_SHARED)
+	{
+		place_put(hash, tid);
+		return;
+	}
 	for (int way = find_way(set, hash >> 32); way > 0; way--)
 		set[way] = set[way - 1];
 	set[0] = (Hint){hash >> 32, *tid};

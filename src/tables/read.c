@@ -14,12 +14,17 @@
 #include "storage/procarray.h"
 #include "storage/smgr.h"
 #include "tables/call.h"
+#include "tables/catalog.h"
 #include "tables/codec.h"
 #include "tables/compat.h"
 #include "tables/table.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#define UNUSED_FOR_US (100 * INT64CONST(1000))
 
 struct RowScan
 {
@@ -415,6 +420,26 @@ table_is_unused(TableId table)
 	return !IsolationIsSerializable() && !block_exists(call_table(table)->rel, 0);
 }
 
+/*
+ * Every order asks this, so a yes is believed for a moment.  A new subscriber ends that at
+ * once, by an invalidation; one that comes by COPY or by replication, within the moment.
+ */
+bool
+subscribers_are_unused(void)
+{
+	static TimestampTz seen_at = 0;
+	static uint64 seen_at_changes;
+	TimestampTz now = GetCurrentTimestamp();
+
+	AcceptInvalidationMessages();
+	if (seen_at_changes == catalog_table_changes(TABLE_SUBSCRIBER) && now >= seen_at &&
+		now < seen_at + UNUSED_FOR_US && !IsolationIsSerializable())
+		return true;
+	seen_at_changes = catalog_table_changes(TABLE_SUBSCRIBER);
+	seen_at = table_is_unused(TABLE_SUBSCRIBER) ? now : 0;
+	return seen_at != 0;
+}
+
 /* The first row of a range whose key is in the record */
 bool
 row_first(IndexId index, Row *record, Range range)
@@ -453,15 +478,25 @@ row_find(IndexId index, Row *record)
 	ItemPointerData hint;
 	uint64 hash;
 
-	if (!index_defs[index].hinted)
+	if (index_defs[index].hints == HINTS_NONE)
 		return row_first(index, record, range);
 
 	hash = key_hash(index, record);
-	if (!(hint_get(hash, &hint) && find_by_hint(table, index, &hint, record)) &&
+	if (!(hint_get(index, hash, &hint) && find_by_hint(table, index, &hint, record)) &&
 		!row_first(index, record, range))
 		return false;
-	hint_put(hash, &record->tid);
+	hint_put(index, hash, &record->tid);
 	return true;
+}
+
+static bool
+is_surely_new(Table *table, IndexId index, const Row *record)
+{
+	const Column *first = &table->def->columns[table_key(table, index)->columns[0]];
+
+	return first->kind == COLUMN_TEXT &&
+		   index_surely_lacks(call_index(table, table->binding->positions[index]),
+							  codec_text(first, record), &table->trail);
 }
 
 /*
@@ -478,6 +513,8 @@ key_probe(IndexId index, Row *record, TransactionId *inserter)
 	TupleTableSlot *slot;
 	RowScan scan;
 
+	if (!IsolationIsSerializable() && is_surely_new(table, index, record))
+		return KEY_ABSENT;
 	begin_scan(&scan, index, record, NULL,
 			   (Range){.equal = table_key(table, index)->nkeys,
 					   .backward = true,

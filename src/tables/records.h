@@ -118,6 +118,7 @@ typedef struct BucketRow
 	int64 version;
 	TimestampTz changed_at;
 	TimestampTz counted_at;
+	int64 stamp;
 } BucketRow;
 
 typedef enum OrderStatus
@@ -181,6 +182,9 @@ typedef struct OrderRow
 	int64 sale_id;
 	int64 address_hash;
 	OrderLine first;
+	int64 allocation_id;
+	int64 allocated;
+	const char *allocated_by;
 	OrderStatus status;
 	int64 more_lines;
 	bool has_payments;

@@ -48,6 +48,7 @@ typedef struct Version
 typedef struct RowScan RowScan;
 
 extern bool table_is_unused(TableId table);
+extern bool subscribers_are_unused(void);
 extern bool row_find(IndexId index, Row *record);
 extern RowScan *row_scan(IndexId index, const Row *key, Range range);
 extern RowScan *row_scan_between(IndexId index, const Row *first, const Row *last, Range range);

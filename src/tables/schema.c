@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define COLUMN(record, member, kind) {#member, COLUMN_##kind, offsetof(record, member)}
-#define PART(record, part, member, kind) {#member, COLUMN_##kind, offsetof(record, part.member)}
+#define PART(record, part, member, kind) {#member, COLUMN_##kind, offsetof(record, part.member)} /* NOLINT(bugprone-macro-parentheses) */
 #define DELTA(member) {#member "_delta", COLUMN_OPTIONAL_INT8, offsetof(MovementRow, delta.member)}
 #define LINE_NUMBERS(record, part) \
 	PART(record, part, item_id, INT8), \
@@ -18,9 +18,7 @@
 	PART(record, part, cancelled, OPTIONAL_INT8), \
 	PART(record, part, returned, OPTIONAL_INT8), \
 	PART(record, part, sale_units, OPTIONAL_INT8), \
-	PART(record, part, movement_id, OPTIONAL_INT8), \
-	PART(record, part, moved_at, TIME)
-#define LINE_NAMES(record, part) PART(record, part, sku, TEXT), PART(record, part, actor, TEXT)
+	PART(record, part, movement_id, OPTIONAL_INT8)
 #define TABLE(name, record, columns) {name, sizeof(record), columns, lengthof(columns)}
 
 static const Column item_columns[] = {
@@ -44,43 +42,51 @@ static const Column bucket_columns[] = {
 	COLUMN(BucketRow, version, INT8),
 	COLUMN(BucketRow, changed_at, TIME),
 	COLUMN(BucketRow, counted_at, TIME),
+	COLUMN(BucketRow, stamp, OPTIONAL_INT8),
 };
 
 static const Column order_columns[] = {
 	COLUMN(OrderRow, created_at, TIME),
 	COLUMN(OrderRow, changed_at, TIME),
-	COLUMN(OrderRow, hold_until, TIME),
+	PART(OrderRow, first, moved_at, TIME),
+	COLUMN(OrderRow, to_ship, BOOL),
+	COLUMN(OrderRow, finished, BOOL),
+	COLUMN(OrderRow, in_review, BOOL),
+	COLUMN(OrderRow, order_key, TEXT),
+	COLUMN(OrderRow, shop, TEXT),
+	PART(OrderRow, first, sku, TEXT),
+	COLUMN(OrderRow, buyer, TEXT),
+	COLUMN(OrderRow, payment_ref, TEXT),
 	COLUMN(OrderRow, expires_at, TIME),
 	COLUMN(OrderRow, paying_since, TIME),
 	COLUMN(OrderRow, paid_at, TIME),
 	COLUMN(OrderRow, cancelled_at, TIME),
-	COLUMN(OrderRow, payment_since, TIME),
+	COLUMN(OrderRow, allocation_id, OPTIONAL_INT8),
 	COLUMN(OrderRow, sale_id, OPTIONAL_INT8),
 	COLUMN(OrderRow, address_hash, OPTIONAL_INT8),
 	LINE_NUMBERS(OrderRow, first),
+	COLUMN(OrderRow, allocated, OPTIONAL_INT8),
+	COLUMN(OrderRow, hold_until, TIME),
+	COLUMN(OrderRow, payment_since, TIME),
 	COLUMN(OrderRow, status, STATUS),
 	COLUMN(OrderRow, more_lines, OPTIONAL_INT4),
 	COLUMN(OrderRow, has_payments, BOOL),
-	COLUMN(OrderRow, to_ship, BOOL),
-	COLUMN(OrderRow, finished, BOOL),
 	COLUMN(OrderRow, payment_failed, BOOL),
-	COLUMN(OrderRow, in_review, BOOL),
 	COLUMN(OrderRow, approved, APPROVAL),
-	COLUMN(OrderRow, order_key, TEXT),
-	COLUMN(OrderRow, shop, TEXT),
-	LINE_NAMES(OrderRow, first),
-	COLUMN(OrderRow, buyer, TEXT),
-	COLUMN(OrderRow, payment_ref, TEXT),
+	PART(OrderRow, first, actor, TEXT),
+	COLUMN(OrderRow, allocated_by, TEXT),
 	COLUMN(OrderRow, cancel_reason, TEXT),
 	COLUMN(OrderRow, address, TEXT),
 };
 
 static const Column line_columns[] = {
 	LINE_NUMBERS(LineRow, line),
+	PART(LineRow, line, moved_at, TIME),
 	COLUMN(LineRow, number, OPTIONAL_INT4),
 	COLUMN(LineRow, order_key, TEXT),
 	COLUMN(LineRow, shop, TEXT),
-	LINE_NAMES(LineRow, line),
+	PART(LineRow, line, sku, TEXT),
+	PART(LineRow, line, actor, TEXT),
 };
 
 static const Column movement_columns[] = {
@@ -217,30 +223,32 @@ const TableDef table_defs[NUM_TABLES] = {
 };
 
 const IndexDef index_defs[NUM_INDEXES] = {
-	[ITEM_BY_ID] = {"item_pkey", "id", TABLE_ITEM, true},
-	[ITEM_BY_SKU] = {"item_sku_key", "sku, shop", TABLE_ITEM, true},
-	[ITEM_BY_FOLDED_SKU] = {"item_folded_key", "folded_sku, shop", TABLE_ITEM, false},
-	[BUCKET_BY_SLOT] = {"bucket_pkey", "counter_id, slot", TABLE_BUCKET, true},
-	[BUCKET_IF_SPLIT] = {"bucket_split_idx", "counter_id", TABLE_BUCKET, false},
-	[ORDER_BY_KEY] = {"order_record_pkey", "order_key, shop", TABLE_ORDER, false},
-	[ORDER_BY_DEADLINE] = {"order_due_idx", "expires_at", TABLE_ORDER, false},
+	[ITEM_BY_ID] = {"item_pkey", "id", TABLE_ITEM, HINTS_OWN},
+	[ITEM_BY_SKU] = {"item_sku_key", "sku, shop", TABLE_ITEM, HINTS_OWN},
+	[ITEM_BY_FOLDED_SKU] = {"item_folded_key", "folded_sku, shop", TABLE_ITEM, HINTS_NONE},
+	[BUCKET_BY_SLOT] = {"bucket_pkey", "counter_id, slot", TABLE_BUCKET, HINTS_OWN},
+	[BUCKET_IF_SPLIT] = {"bucket_split_idx", "counter_id", TABLE_BUCKET, HINTS_NONE},
+	[ORDER_BY_KEY] = {"order_record_pkey", "order_key, shop", TABLE_ORDER, HINTS_SHARED},
+	[ORDER_BY_DEADLINE] = {"order_due_idx", "expires_at", TABLE_ORDER, HINTS_NONE},
 	[ORDER_BY_ADDRESS] = {"order_sale_idx", "sale_id, address_hash, created_at", TABLE_ORDER,
-						  false},
-	[LINE_BY_NUMBER] = {"order_line_pkey", "order_key, shop, number", TABLE_LINE, false},
-	[MOVEMENT_BY_SKU] = {"movement_pkey", "sku, at, id", TABLE_MOVEMENT, false},
-	[PAYMENT_BY_REF] = {"payment_pkey", "order_key, shop, payment_ref", TABLE_PAYMENT, false},
-	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, false},
-	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, true},
-	[SALE_BY_KEY] = {"sale_name_key", "sale_key, shop", TABLE_SALE, true},
-	[ITEM_SALE_BY_SALE] = {"item_sale_pkey", "item_id, sale_id", TABLE_ITEM_SALE, false},
-	[ITEM_SALE_BY_END] = {"item_sale_end_idx", "item_id, exclusive_until", TABLE_ITEM_SALE, false},
-	[TALLY_BY_SUBJECT] = {"tally_pkey", "sale_id, is_address, subject", TABLE_TALLY, false},
-	[BLOCK_BY_BUYER] = {"blocked_buyer_pkey", "buyer, shop", TABLE_BLOCKED_BUYER, false},
-	[BLOCK_BY_NETWORK] = {"blocked_network_pkey", "shop, network", TABLE_BLOCKED_NETWORK, false},
-	[BLOCK_BY_MASK] = {"blocked_mask_idx", "shop, mask_bits", TABLE_BLOCKED_NETWORK, false},
-	[LEASE_BY_NAME] = {"lease_record_pkey", "name, shop", TABLE_LEASE, true},
-	[SUBSCRIBER_BY_NAME] = {"subscriber_pkey", "shop, subscriber", TABLE_SUBSCRIBER, false},
-	[EVENT_BY_SUBSCRIBER] = {"event_pkey", "subscriber_id, id", TABLE_EVENT, false},
+						  HINTS_NONE},
+	[LINE_BY_NUMBER] = {"order_line_pkey", "order_key, shop, number", TABLE_LINE, HINTS_NONE},
+	[MOVEMENT_BY_SKU] = {"movement_pkey", "sku, at, id", TABLE_MOVEMENT, HINTS_NONE},
+	[PAYMENT_BY_REF] = {"payment_pkey", "order_key, shop, payment_ref", TABLE_PAYMENT, HINTS_NONE},
+	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, HINTS_NONE},
+	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, HINTS_OWN},
+	[SALE_BY_KEY] = {"sale_name_key", "sale_key, shop", TABLE_SALE, HINTS_OWN},
+	[ITEM_SALE_BY_SALE] = {"item_sale_pkey", "item_id, sale_id", TABLE_ITEM_SALE, HINTS_NONE},
+	[ITEM_SALE_BY_END] = {"item_sale_end_idx", "item_id, exclusive_until", TABLE_ITEM_SALE,
+						  HINTS_NONE},
+	[TALLY_BY_SUBJECT] = {"tally_pkey", "sale_id, is_address, subject", TABLE_TALLY, HINTS_NONE},
+	[BLOCK_BY_BUYER] = {"blocked_buyer_pkey", "buyer, shop", TABLE_BLOCKED_BUYER, HINTS_NONE},
+	[BLOCK_BY_NETWORK] = {"blocked_network_pkey", "shop, network", TABLE_BLOCKED_NETWORK,
+						  HINTS_NONE},
+	[BLOCK_BY_MASK] = {"blocked_mask_idx", "shop, mask_bits", TABLE_BLOCKED_NETWORK, HINTS_NONE},
+	[LEASE_BY_NAME] = {"lease_record_pkey", "name, shop", TABLE_LEASE, HINTS_OWN},
+	[SUBSCRIBER_BY_NAME] = {"subscriber_pkey", "shop, subscriber", TABLE_SUBSCRIBER, HINTS_NONE},
+	[EVENT_BY_SUBSCRIBER] = {"event_pkey", "subscriber_id, id", TABLE_EVENT, HINTS_NONE},
 };
 
 const char *const order_status_names[NUM_ORDER_STATUSES] = {"pending", "paying", "paid",

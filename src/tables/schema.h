@@ -48,12 +48,20 @@ typedef struct TableDef
 	int ncolumns;
 } TableDef;
 
+/* Who remembers where an index's rows are */
+typedef enum Hinting
+{
+	HINTS_NONE,
+	HINTS_OWN,	 /* each backend, for rows that it reads again and again */
+	HINTS_SHARED /* all together, for rows that are read a few times soon after they are written */
+} Hinting;
+
 typedef struct IndexDef
 {
 	const char *name;
 	const char *columns;
 	TableId table;
-	bool hinted; /* its rows are read often enough to remember where they are */
+	Hinting hints;
 } IndexDef;
 
 extern const TableDef table_defs[NUM_TABLES];

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/brin.h"
+#include "catalog/pg_am.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "tables/catalog.h"
@@ -18,14 +19,14 @@
 #include "utils/timestamp.h"
 
 /*
- * From the newest back to the first that has a summary.  The range that is being filled is
- * left alone, since each new row would then have to widen its summary.
+ * From the newest back to the first that has a summary.  The last two ranges are still being
+ * filled, and are left alone, since each new row would then have to widen a summary.
  */
 static void
 summarize_index(Table *table, Relation index, TimestampTz until)
 {
 	int64 pages = BrinGetPagesPerRange(index);
-	int64 block = (int64) RelationGetNumberOfBlocks(table->rel) - 1 - pages;
+	int64 block = (int64) RelationGetNumberOfBlocks(table->rel) - 1 - 2 * pages;
 	Oid relid = RelationGetRelid(table->rel);
 
 	if (block < 0 || !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))

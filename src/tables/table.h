@@ -9,6 +9,24 @@
 #include "tables/binding.h"
 #include "tables/row.h"
 
+/* What a BRIN index was last told */
+typedef struct Summarized
+{
+	const BoundIndex *index;
+	BlockNumber block;
+	int nulls; /* a bit for each column */
+	Datum values[MAX_KEY_COLUMNS];
+} Summarized;
+
+/* Where a call's last search for a new key went */
+typedef struct Trail
+{
+	Relation index;
+	const char *key;
+	Page parent;  /* a copy of the page above the leaf */
+	bool is_good; /* whether that holds one */
+} Trail;
+
 /* A table that the current call has open */
 typedef struct Table
 {
@@ -16,8 +34,10 @@ typedef struct Table
 	const TableDef *def;
 	Relation rel;
 	const Binding *binding;
-	Relation *indexes;	  /* in the binding's order, opened on first use */
-	IndexInfo **infos;	  /* the same, for BRIN indexes that have been written to */
+	Relation *indexes; /* in the binding's order, opened on first use */
+	IndexInfo **infos; /* the same, for BRIN indexes that have been written to */
+	Summarized summarized;
+	Trail trail;
 	TupleTableSlot *slot; /* made on first use */
 } Table;
 
@@ -44,9 +64,16 @@ extern Presence key_probe(IndexId index, Row *record, TransactionId *inserter);
 extern uint64 key_hash(IndexId index, const Row *record);
 extern void raise_conflict(void);
 
+/* btree.c */
+extern void index_aim_at_end(Relation index, Aim *aim);
+extern bool index_surely_lacks(Relation index, const char *key, Trail *trail);
+
+/* recycle.c */
+extern void recycle_later(Relation rel, BlockNumber block);
+
 /* hint.c */
-extern bool hint_get(uint64 hash, ItemPointer tid);
-extern void hint_put(uint64 hash, const ItemPointerData *tid);
+extern bool hint_get(IndexId index, uint64 hash, ItemPointer tid);
+extern void hint_put(IndexId index, uint64 hash, const ItemPointerData *tid);
 
 /* sql.c */
 extern void sql_write(Table *table, CmdType command, Row *record, const Datum *values,

@@ -15,26 +15,36 @@
 #include "tables/codec.h"
 #include "tables/compat.h"
 #include "tables/table.h"
+#include "utils/inval.h"
 #include "utils/rel.h"
 
-/* Puts the record in the binding's slot. */
-static TupleTableSlot *
-encode(const Table *table, const Row *record)
+/* Puts the record's values in the binding's slot.  Some may lie in packed, as may the tuple. */
+static HeapTuple
+encode(const Table *table, const Row *record, PackedRow *packed)
 {
 	TupleTableSlot *slot = table->binding->slot;
+	HeapTuple tuple = &packed->tuple;
 
 	ExecClearTuple(slot);
 	ResetExprContext(table->binding->econtext);
-	for (int i = 0; i < table->def->ncolumns; i++)
-		slot->tts_values[i] = codec_encode(&table->def->columns[i], record, &slot->tts_isnull[i]);
-	for (int i = table->def->ncolumns; i < slot->tts_tupleDescriptor->natts; i++)
-		slot->tts_isnull[i] = true;
-	return ExecStoreVirtualTuple(slot);
+	if (!codec_pack(table->def, table->rel->rd_att, record, packed, slot->tts_values,
+					slot->tts_isnull))
+	{
+		for (int i = 0; i < table->def->ncolumns; i++)
+			slot->tts_values[i] =
+				codec_encode(&table->def->columns[i], record, &slot->tts_isnull[i]);
+		for (int i = table->def->ncolumns; i < slot->tts_tupleDescriptor->natts; i++)
+			slot->tts_isnull[i] = true;
+		tuple = heap_form_tuple(table->rel->rd_att, slot->tts_values, slot->tts_isnull);
+	}
+	(void) ExecStoreVirtualTuple(slot);
+	return tuple;
 }
 
 static bool
-meets_constraints(const Table *table, const TupleTableSlot *slot)
+meets_constraints(const Table *table)
 {
+	const TupleTableSlot *slot = table->binding->slot;
 	ListCell *cell;
 
 	for (int i = 0; i < table->def->ncolumns; i++)
@@ -50,13 +60,36 @@ meets_constraints(const Table *table, const TupleTableSlot *slot)
 	return true;
 }
 
-static void
-insert_index_entries(Table *table, const TupleTableSlot *slot, ItemPointer tid, CmdType command,
-					 bool only_summaries)
+/* Whether a BRIN index has just been told the same of this page, as happens in a batch */
+static bool
+is_summarized(Table *table, const BoundIndex *index, ItemPointer tid, const Datum *values,
+			  const bool *nulls)
 {
+	Summarized news = {index, ItemPointerGetBlockNumber(tid), 0, {0}};
+	bool same;
+
+	for (int i = 0; i < index->info->ii_NumIndexAttrs; i++)
+	{
+		if (i == MAX_KEY_COLUMNS ||
+			!TupleDescAttr(table->rel->rd_att, index->info->ii_IndexAttrNumbers[i] - 1)->attbyval)
+			return false;
+		news.nulls |= nulls[i] ? 1 << i : 0;
+		news.values[i] = nulls[i] ? 0 : values[i];
+	}
+	same = news.index == table->summarized.index && news.block == table->summarized.block &&
+		   news.nulls == table->summarized.nulls &&
+		   memcmp(news.values, table->summarized.values, sizeof(news.values)) == 0;
+	table->summarized = news;
+	return same;
+}
+
+static void
+insert_index_entries(Table *table, ItemPointer tid, CmdType command, bool only_summaries)
+{
+	const TupleTableSlot *slot = table->binding->slot;
 	for (int position = 0; position < table->binding->nindexes; position++)
 	{
-		const BoundIndex *index = &table->binding->indexes[position];
+		BoundIndex *index = &table->binding->indexes[position];
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS];
 
@@ -76,15 +109,20 @@ insert_index_entries(Table *table, const TupleTableSlot *slot, ItemPointer tid, 
 			values[i] = slot->tts_values[index->info->ii_IndexAttrNumbers[i] - 1];
 			nulls[i] = slot->tts_isnull[index->info->ii_IndexAttrNumbers[i] - 1];
 		}
+		if (index->summarizes && is_summarized(table, index, tid, values, nulls))
+			continue;
+		if (!index->summarizes)
+			index_aim_at_end(call_index(table, position), &index->aim);
+
+		/* An order has too few versions to be worth a search for dead ones before a split. */
 		(void) index_insert(call_index(table, position), values, nulls, tid, table->rel, check,
-							command == CMD_UPDATE, call_index_info(table, position));
+							same_key && table->id != TABLE_ORDER, call_index_info(table, position));
 	}
 }
 
 static void
-write_directly(Table *table, CmdType command, Row *record, const TupleTableSlot *slot)
+write_directly(Table *table, CmdType command, Row *record, HeapTuple tuple)
 {
-	HeapTuple tuple = heap_form_tuple(table->rel->rd_att, slot->tts_values, slot->tts_isnull);
 	bool summaries_changed = false;
 
 	CheckCmdReplicaIdentity(table->rel, command);
@@ -93,30 +131,39 @@ write_directly(Table *table, CmdType command, Row *record, const TupleTableSlot 
 	else
 		summaries_changed = compat_heap_update(table->rel, &record->tid, tuple);
 	if (!HeapTupleIsHeapOnly(tuple) || summaries_changed)
-		insert_index_entries(table, slot, &tuple->t_self, command, HeapTupleIsHeapOnly(tuple));
+		insert_index_entries(table, &tuple->t_self, command, HeapTupleIsHeapOnly(tuple));
+	if (command == CMD_UPDATE && table->id == TABLE_ORDER)
+		recycle_later(table->rel, ItemPointerGetBlockNumber(&record->tid));
 	record->tid = tuple->t_self;
-	heap_freetuple(tuple);
 }
 
 static void
-write_row(Table *table, CmdType command, Row *record)
+note_written(const Table *table, Row *record)
 {
-	TupleTableSlot *slot = encode(table, record);
-
-	CHECK_FOR_INTERRUPTS();
-	if (table->binding->plain && meets_constraints(table, slot))
-		write_directly(table, command, record, slot);
-	else
-		sql_write(table, command, record, slot->tts_values, slot->tts_isnull);
 	record->table = table->id;
 	record->mine = true;
 	call_wrote();
 
 	for (int index = 0; index < NUM_INDEXES; index++)
 	{
-		if (index_defs[index].table == table->id && index_defs[index].hinted)
-			hint_put(key_hash(index, record), &record->tid);
+		if (index_defs[index].table == table->id && index_defs[index].hints != HINTS_NONE)
+			hint_put(index, key_hash(index, record), &record->tid);
 	}
+}
+
+static void
+write_row(Table *table, CmdType command, Row *record)
+{
+	const TupleTableSlot *slot = table->binding->slot;
+	PackedRow packed;
+	HeapTuple tuple = encode(table, record, &packed);
+
+	CHECK_FOR_INTERRUPTS();
+	if (table->binding->plain && meets_constraints(table))
+		write_directly(table, command, record, tuple);
+	else
+		sql_write(table, command, record, slot->tts_values, slot->tts_isnull);
+	note_written(table, record);
 }
 
 static Table *
@@ -128,10 +175,13 @@ table_of_locked(const Row *record)
 	return call_table(record->table);
 }
 
+/* Other backends may be counting on there being no subscribers; see subscribers_are_unused(). */
 void
 row_insert(TableId table, Row *record)
 {
 	write_row(call_table(table), CMD_INSERT, record);
+	if (table == TABLE_SUBSCRIBER)
+		CacheInvalidateRelcache(call_table(table)->rel);
 }
 
 void

@@ -215,6 +215,7 @@ def require_complete_model(dsn):
         rows = database.query(
             "SELECT proname AS name FROM pg_proc"
             " WHERE pronamespace = 'stock'::regnamespace"
+            " AND prorettype <> 'internal'::regtype"
             " UNION SELECT viewname FROM pg_views WHERE schemaname = 'stock'"
         )
     modelled = {*OUTCOMES, *VIEWS, "stats", *BEHIND_REPORTS}

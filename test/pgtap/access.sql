@@ -21,7 +21,8 @@ UNION ALL
 SELECT 'admin', unnest('{create_item, increment, set_available, set_on_hand, set_on_hand_batch, archive_item, expire_orders,
                          set_sale, end_sale, block, unblock, review_order, subscribe, unsubscribe, reset_stats, audit,
                          repair, prune, grant_access, revoke_access}'::name[]);
-SELECT bag_eq('SELECT function FROM needs', $$SELECT proname FROM pg_proc WHERE pronamespace = 'stock'::regnamespace$$,
+SELECT bag_eq('SELECT function FROM needs',
+              $$SELECT proname FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND prorettype <> 'internal'::regtype$$,
               'every function belongs to exactly one level');
 
 -- Every statement to try, with the lowest level that may run it, or NULL if only the owner may.

@@ -1,7 +1,8 @@
 -- What the extension puts in the catalog.
 \ir lib/begin.psql
 
-CREATE VIEW function AS SELECT * FROM pg_proc WHERE pronamespace = 'stock'::regnamespace;
+CREATE VIEW function AS
+SELECT * FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND prorettype <> 'internal'::regtype;
 CREATE VIEW relation AS SELECT * FROM pg_class WHERE relnamespace = 'stock'::regnamespace;
 CREATE VIEW member AS
 SELECT classid, objid, (pg_identify_object(classid, objid, 0)).*

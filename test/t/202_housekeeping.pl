@@ -119,5 +119,15 @@ subtest 'not on a logical subscriber' => sub {
 	ok(wait_until('the merge', sub { !value($copy, $split) }), 'until the subscription is gone');
 };
 
+subtest 'pages of orders that have been filled' => sub {
+	my $summaries = q{SELECT count(*) FILTER (WHERE pages::text <> '(0,0)')
+	                  FROM brin_revmap_data(get_raw_page('stock.order_time_idx', 1))};
+	$dbh->do('CREATE EXTENSION pageinspect; ALTER TABLE stock.order_record SET (autovacuum_enabled = off)');
+	my $before = value($dbh, $summaries);
+	answer($dbh, q{create_item('bulk', 10000)});
+	$dbh->do(q{SELECT stock.place_order('bulk-' || n, 'bulk') FROM generate_series(1, 10000) n});
+	ok(wait_until('summaries', sub { value($dbh, $summaries) >= $before + 2 }), 'are summarized for searches by time');
+};
+
 audit_is_empty($node);
 done_testing;

@@ -22,7 +22,7 @@ sub same_on_both
 same_on_both('functions', <<'SQL');
 SELECT proname, pg_get_function_arguments(oid), pg_get_function_result(oid), provolatile, proisstrict, prorows,
        obj_description(oid, 'pg_proc')
-FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND proname <> 'shard_of' ORDER BY 1
+FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND proname NOT IN ('shard_of', 'omit_defaults') ORDER BY 1
 SQL
 same_on_both('views and composite types', <<'SQL');
 SELECT relname, relkind, attname, format_type(atttypid, atttypmod),
@@ -53,7 +53,7 @@ my $privileges = <<'SQL';
 SELECT 'schema', has_schema_privilege($1, 'stock', 'USAGE')
 UNION ALL
 SELECT proname, has_function_privilege($1, oid, 'EXECUTE')
-FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND proname <> 'shard_of'
+FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND proname NOT IN ('shard_of', 'omit_defaults')
 UNION ALL
 SELECT relname || ' ' || p, has_table_privilege($1, oid, p)
 FROM pg_class, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) p

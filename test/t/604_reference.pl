@@ -35,7 +35,7 @@ my $functions = $dbh->selectall_hashref(<<'SQL', 'name');
 SELECT proname AS name, pg_get_function_arguments(oid) AS arguments, pg_get_function_result(oid) AS result,
        (SELECT level FROM unnest('{read, sell, admin}'::text[]) level
         WHERE has_function_privilege(level, oid, 'EXECUTE') LIMIT 1)
-FROM pg_proc WHERE pronamespace = 'stock'::regnamespace
+FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND prorettype <> 'internal'::regtype
 SQL
 is_deeply([ sort grep { /^[a-z_]+$/ } keys %function ], [ sort keys %$functions ], 'every function has a section');
 

@@ -5,20 +5,21 @@
 #include "postgres.h"
 
 #include "domain/levels/item.h"
+#include "domain/levels/item_cache.h"
 #include "lib/stringinfo.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/formatting.h"
 
 static StockItem *
-remember(const ItemRow *stored)
+remember(const ItemRow *stored, int64 stamp)
 {
 	StockItem *item = call_recall(MEMO_ITEM, stored->id, NULL);
 
 	if (item == NULL)
 	{
 		item = palloc(sizeof(StockItem));
-		*item = (StockItem){*stored, counter_get(stored->id), false};
+		*item = (StockItem){*stored, counter_get(stored->id), stamp, false};
 		call_remember(MEMO_ITEM, stored->id, NULL, item);
 	}
 	return item;
@@ -30,10 +31,11 @@ item_by_sku(const char *shop, const char *sku)
 {
 	StockItem *item = call_recall(MEMO_SKU, 0, sku);
 	ItemRow stored = {.sku = sku, .shop = shop};
+	int64 stamp;
 
-	if (item == NULL && row_find(ITEM_BY_SKU, &stored.row))
+	if (item == NULL && item_cache_find(&stored, &stamp))
 	{
-		item = remember(&stored);
+		item = remember(&stored, stamp);
 		call_remember(MEMO_SKU, 0, sku, item);
 	}
 	return item;
@@ -56,7 +58,7 @@ item_by_id(int64 id)
 	if (item != NULL)
 		return item;
 	require_row(row_find(ITEM_BY_ID, &stored.row), id);
-	return remember(&stored);
+	return remember(&stored, NO_STAMP);
 }
 
 /*
@@ -75,7 +77,7 @@ item_create(const char *shop, const char *sku, StockItem **item)
 	};
 	Claim claim = row_claim(ITEM_BY_FOLDED_SKU, &stored.row, true);
 
-	*item = remember(&stored);
+	*item = remember(&stored, NO_STAMP);
 	if (claim == CLAIM_EXISTS)
 		return strcmp(stored.sku, sku) == 0 ? OUTCOME_EXISTS : OUTCOME_INVALID;
 	counter_create((*item)->counter);
@@ -96,7 +98,10 @@ item_clash_message(const char *sku, const StockItem *existing)
 void
 item_settle(StockItem *item)
 {
-	if (!item->settled)
+	int64 stamp;
+
+	if (!item->settled && !(item->stamp != NO_STAMP && counter_is_held(item->counter) &&
+							counter_read_stamp(item->counter, &stamp) && stamp == item->stamp))
 		require_row(row_find(ITEM_BY_SKU, &item->stored.row), item->stored.id);
 	item->settled = true;
 }
@@ -105,7 +110,7 @@ item_settle(StockItem *item)
 void
 item_lock_row(StockItem *item)
 {
-	Assert(counter_is_held_whole(item->counter));
+	counter_renew_stamp(item->counter);
 	call_refresh();
 	require_row(row_lock(ITEM_BY_SKU, &item->stored.row), item->stored.id);
 }
@@ -221,16 +226,16 @@ lines_check_stock(Lines lines, int64 sale_id, int64 sale_units)
 		if (!counter_has(line->item->counter, line->quantity))
 			add_short(&detail, line);
 	}
-	exist = !detail.in_list;
+	exist = detail.list_name == NULL;
 	for (const Line *line = lines.at; exist && line < lines.at + lines.count; line++)
 	{
 		if (!is_contended(line, sale_id, sale_units))
 			continue;
-		if (!detail.in_list)
+		if (detail.list_name == NULL)
 			detail_bool(&detail, "contended", true);
 		add_short(&detail, line);
 	}
-	return detail.in_list ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
+	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }
 
 /* Names come with their length, so that no two requests read alike. */

@@ -11,10 +11,13 @@
 /* Part of the stored format: sales/listing.c says where an item's further sales are. */
 #define MAX_SALES_IN_ROW 8
 
+#define NO_STAMP (-1)
+
 typedef struct StockItem
 {
 	ItemRow stored;
 	Counter *counter;
+	int64 stamp;  /* of its buckets when its row was read, if that is known */
 	bool settled; /* read again since its counter was held */
 } StockItem;
 

@@ -2,7 +2,7 @@
  * ledger.c
  *		Changing an item's figures, always together with a movement.
  *
- * The one exception is placing an order, whose lines are their own movements.
+ * The exceptions are placing and paying an order, whose rows stand for movements themselves.
  */
 #include "postgres.h"
 

@@ -127,6 +127,8 @@ mend_item(StockItem *item)
 	sound = counter_hold_damaged(item->counter);
 	sql_numbers(truth_query, item->stored.id, truth, lengthof(truth));
 
+	/* The item's own row may have been edited, which a backend with a copy would not notice. */
+	counter_renew_stamp(item->counter);
 	shown = counter_level(item->counter).figures;
 	mended = figures_from(Max(figures_on_hand(shown), 0), Max(truth[0], 0), Max(truth[1], 0));
 	correction = figures_minus(mended, (Figures){truth[2], truth[3], truth[4], truth[5]});

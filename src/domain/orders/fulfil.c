@@ -102,7 +102,7 @@ check_on_hand(const OrderRow *order, const int64 *units)
 		if (on_hand < units[i])
 			detail_short(&detail, order->lines.at[i].sku, units[i], on_hand);
 	}
-	return detail.in_list ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
+	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }
 
 Verdict

@@ -11,6 +11,7 @@
 #include "domain/orders/order.h"
 #include "domain/orders/payment_ref.h"
 #include "shared/settings.h"
+#include "tables/call.h"
 #include "utils/timestamp.h"
 
 static bool
@@ -122,6 +123,25 @@ owe_refund(OrderRow *order, const char *ref, Verdict verdict)
 	return verdict;
 }
 
+/* The order's own row is the movement of its first line. */
+static void
+allocate(OrderRow *order, const int64 *units)
+{
+	if (units[0] > 0)
+	{
+		(void) counter_move(counter_get(order->lines.at[0].item_id), 0, -units[0], units[0]);
+		order->allocation_id = call_next_id();
+		order->allocated = units[0];
+		order->allocated_by = ledger_actor();
+	}
+	for (int i = 1; i < order->lines.count; i++)
+	{
+		if (units[i] > 0)
+			order_move(order, &order->lines.at[i], 0, -units[i], units[i],
+					   (Cause){.kind = "allocate"});
+	}
+}
+
 /* The deadline does not matter: an order that has not been cancelled still holds its units. */
 Verdict
 order_confirm_payment(OrderRow *order, const OrderRequest *request)
@@ -138,14 +158,9 @@ order_confirm_payment(OrderRow *order, const OrderRequest *request)
 
 	order_need_items(&needs, order, units);
 	needs_hold(&needs);
-	for (int i = 0; i < order->lines.count; i++)
-	{
-		if (units[i] > 0)
-			order_move(order, &order->lines.at[i], 0, -units[i], units[i],
-					   (Cause){.kind = "allocate"});
-	}
 	switch_payment(order, ref, PAYMENT_PAID);
 	order_enter(order, ORDER_PAID);
+	allocate(order, units);
 	order_save(order);
 	order_announce(order, (News){.kind = EVENT_PAID, .payment_ref = ref});
 	return ACCEPTED;
