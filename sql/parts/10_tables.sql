@@ -12,12 +12,13 @@ COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, su
 
 CREATE TABLE stock.item (
     id              bigint PRIMARY KEY,
-    exclusive_until timestamptz,                -- when the last of its exclusive sales ends
+    exclusive_until timestamptz,                -- when the last of its exclusive sales ends, large ones apart
     archived        boolean NOT NULL,
     sku             text COLLATE "C" NOT NULL,
     shop            text COLLATE "C" NOT NULL,
     folded_sku      text COLLATE "C" NOT NULL,  -- in ASCII lower case
     sale_ids        bigint[],                   -- up to 8 of its sales; the rest are in stock.item_sale
+    in_large_sale   boolean,                    -- it may be in one
     CONSTRAINT item_sku_key UNIQUE (sku, shop),
     CONSTRAINT item_folded_key UNIQUE (folded_sku, shop)
 ) USING heap;
@@ -89,8 +90,10 @@ CREATE TABLE stock.sale (
     min_spend       numeric,
     required_tags   text[] COLLATE "C",
     item_ids        bigint[] NOT NULL,
+    bars_until      timestamptz,                -- large sales only: how long it is exclusive; long ago if it is not
     CONSTRAINT sale_name_key UNIQUE (sale_key, shop)
 ) USING heap;
+CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until IS NOT NULL;
 COMMENT ON TABLE stock.sale IS 'private: the rules of sales';
 
 CREATE TABLE stock.tally (

@@ -39,6 +39,11 @@ ALTER TABLE stock.movement RENAME TO movement_0_1;
 
 ALTER TABLE stock.bucket ADD stamp bigint;
 
+-- A sale counts as large from its next change on.
+ALTER TABLE stock.item ADD in_large_sale boolean;
+ALTER TABLE stock.sale ADD bars_until timestamptz;
+CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until IS NOT NULL;
+
 {{parts/15_history}}
 
 -- The movements that a line can stand for: all that placed one, unless they have been edited by hand.

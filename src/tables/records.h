@@ -57,6 +57,7 @@ typedef enum IndexId
 	REQUEST_BY_KEY,		 /* idempotency_key, shop */
 	SALE_BY_ID,			 /* id */
 	SALE_BY_KEY,		 /* sale_key, shop */
+	SALE_BY_BAR,		 /* shop, bars_until */
 	ITEM_SALE_BY_SALE,	 /* item_id, sale_id */
 	ITEM_SALE_BY_END,	 /* item_id, exclusive_until */
 	TALLY_BY_SUBJECT,	 /* sale_id, is_address, subject */
@@ -106,6 +107,7 @@ typedef struct ItemRow
 	const char *shop;
 	const char *folded_sku;
 	Ids sale_ids;
+	bool in_large_sale;
 } ItemRow;
 
 typedef struct BucketRow
@@ -264,6 +266,7 @@ typedef struct SaleRow
 	Numeric min_spend;
 	List *required_tags;
 	PackedIds *item_ids;
+	TimestampTz bars_until;
 } SaleRow;
 
 typedef struct ItemSaleRow

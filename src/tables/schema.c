@@ -29,6 +29,7 @@ static const Column item_columns[] = {
 	COLUMN(ItemRow, shop, TEXT),
 	COLUMN(ItemRow, folded_sku, TEXT),
 	COLUMN(ItemRow, sale_ids, IDS),
+	COLUMN(ItemRow, in_large_sale, BOOL),
 };
 
 static const Column bucket_columns[] = {
@@ -143,6 +144,7 @@ static const Column sale_columns[] = {
 	COLUMN(SaleRow, min_spend, NUMERIC),
 	COLUMN(SaleRow, required_tags, TEXTS),
 	COLUMN(SaleRow, item_ids, PACKED_IDS),
+	COLUMN(SaleRow, bars_until, TIME),
 };
 
 static const Column item_sale_columns[] = {
@@ -238,6 +240,7 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, HINTS_NONE},
 	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, HINTS_OWN},
 	[SALE_BY_KEY] = {"sale_name_key", "sale_key, shop", TABLE_SALE, HINTS_OWN},
+	[SALE_BY_BAR] = {"sale_barring_idx", "shop, bars_until", TABLE_SALE, HINTS_NONE},
 	[ITEM_SALE_BY_SALE] = {"item_sale_pkey", "item_id, sale_id", TABLE_ITEM_SALE, HINTS_NONE},
 	[ITEM_SALE_BY_END] = {"item_sale_end_idx", "item_id, exclusive_until", TABLE_ITEM_SALE,
 						  HINTS_NONE},

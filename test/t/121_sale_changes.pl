@@ -53,7 +53,17 @@ ok(waits_for(q{set_sale('big', per_buyer => 1)}, $in_sale), 'a new rule waits fo
 ok(!waits_for(q{set_sale('big', per_buyer => 1)}, q{decrement('S2')}), 'but not for another holder of its item');
 ok(waits_for(q{set_sale('big', '{S1}')}, q{place_order('o', 'S1')}), 'an item that comes waits for its orders');
 
-is(items_touched_by(q{set_sale('big', exclusive => false)}), 300, 'every item learns that it is free');
+sub outcome_of_ordinary_order
+{
+	my ($sku) = @_;
+	return value($buyer, 'SELECT outcome FROM stock.place_order(gen_random_uuid()::text, ?)', $sku);
+}
+
+is(outcome_of_ordinary_order('S2'), 'sale_only', 'the sale is exclusive');
+is(outcome_of_ordinary_order('S1'), 'ok',        'but not to an item that has left it');
+is(items_touched_by(q{set_sale('big', ends_at => now() + '1 hour')}), 0, 'moving its end touches no item');
+is(items_touched_by(q{set_sale('big', exclusive => false)}),          0, 'nor does freeing them');
+is(outcome_of_ordinary_order('S2'), 'ok', 'which they notice');
 is(items_touched_by(q{set_sale('big', ends_at => now() + '1 day')}), 0, 'the end of such a sale moves by itself');
 ok(waits_for(q{end_sale('big')}, $in_sale), 'and waits for an order in the sale');
 ok(waits_for(q{set_sale('big', exclusive => true)}, q{place_order('o', 'S2')}), 'exclusive waits for an ordinary order');
@@ -62,6 +72,21 @@ is(items_touched_by(q{end_sale('big')}), 0, 'ending it touches no item');
 call($dbh, 'set_sale', 'big', { exclusive => 1 });
 ok(waits_for(q{set_sale('big', unset => '{ends_at}')}, q{place_order('o', 'S2')}),
 	'reopening an exclusive sale waits for an ordinary order');
+
+my $versions = 'SELECT string_agg(ctid::text, NULL ORDER BY id) FROM stock.item';
+my $before   = value($dbh, $versions);
+call($dbh, 'set_sale', 'big', { unset => ['ends_at'] });
+is(value($dbh, $versions),          $before,     'but writes no item');
+is(outcome_of_ordinary_order('S2'), 'sale_only', 'and binds them all');
+is(items_touched_by(q{end_sale('big')}), 0,      'ending an exclusive sale touches no item');
+is(outcome_of_ordinary_order('S2'), 'ok',        'and frees them all');
+
+call($dbh, 'set_sale', 'growing', ['S2']);
+call($dbh, 'set_sale', 'growing', \@skus);
+call($dbh, 'set_sale', 'growing', ['S2']);
+is(outcome_of_ordinary_order('S2'), 'sale_only', 'a sale stays exclusive as it grows and shrinks');
+call($dbh, 'end_sale', 'growing');
+is(outcome_of_ordinary_order('S2'), 'ok', 'and no longer than it lasts');
 
 ends_clean($node);
 done_testing;

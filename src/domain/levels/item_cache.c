@@ -49,6 +49,7 @@ keep(Entry *entry, const ItemRow *stored, int64 stamp)
 	entry->stored = (ItemRow){.id = stored->id,
 							  .exclusive_until = stored->exclusive_until,
 							  .archived = stored->archived,
+							  .in_large_sale = stored->in_large_sale,
 							  .sale_ids = {stored->sale_ids.count, NULL}};
 	entry->stamp = stamp;
 	entry->table_changes = catalog_table_changes(TABLE_ITEM);

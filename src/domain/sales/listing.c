@@ -108,12 +108,13 @@ save(StockItem *item)
 
 /* Also brings the record up to date if the item is in the sale already. */
 void
-listing_add(StockItem *item, int64 sale_id)
+listing_add(StockItem *item, const SaleRow *sale)
 {
 	Ids *sales = &item->stored.sale_ids;
 
-	take_off(item, sale_id);
-	sales->at[sales->count++] = sale_id;
+	take_off(item, sale->id);
+	sales->at[sales->count++] = sale->id;
+	item->stored.in_large_sale |= sale_is_large(sale);
 	if (sales->count > MAX_SALES_IN_ROW)
 		move_to_overflow(&item->stored);
 	save(item);
@@ -125,5 +126,6 @@ listing_remove(StockItem *item, int64 sale_id)
 	take_off(item, sale_id);
 	if (item->stored.sale_ids.count == MAX_SALES_IN_ROW - 1)
 		refill_from_overflow(&item->stored);
+	item->stored.in_large_sale &= item->stored.sale_ids.count > 0;
 	save(item);
 }

@@ -19,7 +19,7 @@
 #include "tables/row.h"
 #include "utils/timestamp.h"
 
-/* A sale of more items than this is no rush on any one of them. */
+/* A sale of more items than this is no rush on any one of them, and is large from then on. */
 #define MAX_RUSH_ITEMS 100
 
 /* The items that a change to a sale must hold and write */
@@ -27,6 +27,7 @@ typedef struct Reach
 {
 	Ids leaving;
 	Ids listed; /* those that come, or all */
+	Ids barred; /* all, if a large sale begins to be exclusive; these are only held */
 	bool rush;	/* the listed ones are to be split */
 } Reach;
 
@@ -102,18 +103,33 @@ expects_rush(const SaleRow *sale)
 	return sale_end_time(sale) > GetCurrentTimestamp();
 }
 
-/* A sale that is being created had no items before. */
+static void
+set_bar(SaleRow *sale)
+{
+	sale->bars_until = sale->exclusive ? sale_end_time(sale) : SetEpochTimestamp();
+}
+
+/* A sale that is being created had no items before.  This is where one becomes large. */
 static Reach
-reach_of(const SaleRow *before, const SaleRow *after)
+reach_of(const SaleRow *before, SaleRow *after)
 {
 	bool moves = before->starts_at != after->starts_at || before->ends_at != after->ends_at;
+	TimestampTz now = GetCurrentTimestamp();
 	Ids former = ids_unpack(before->item_ids);
 	Ids items = ids_unpack(after->item_ids);
 	Reach reach = {.leaving = ids_except(former, items),
 				   .rush = items.count <= MAX_RUSH_ITEMS && expects_rush(after)};
 
-	if (sale_exclusive_until(before) != sale_exclusive_until(after) || (reach.rush && moves))
+	if (items.count > MAX_RUSH_ITEMS || sale_is_large(after))
+		set_bar(after);
+	if (sale_is_large(after) && before->bars_until <= now && now < after->bars_until)
+		reach.barred = items;
+	if (sale_is_large(before) != sale_is_large(after) ||
+		sale_exclusive_until(before) != sale_exclusive_until(after) || (reach.rush && moves))
+	{
 		reach.listed = items;
+		reach.barred.count = 0;
+	}
 	else
 		reach.listed = ids_except(items, former);
 	return reach;
@@ -130,12 +146,16 @@ hold_sale(const SaleRow *sale, Reach reach)
 		need_whole_item(&needs, reach.leaving.at[i]);
 	for (int i = 0; i < reach.listed.count; i++)
 		need_whole_item(&needs, reach.listed.at[i]);
+	for (int i = 0; i < reach.barred.count; i++)
+		need_whole_item(&needs, reach.barred.at[i]);
 	needs_hold(&needs);
 }
 
 static void
 write_sale(SaleRow *sale, Reach reach)
 {
+	if (sale_is_large(sale))
+		set_bar(sale);
 	row_update(&sale->row);
 	(void) counter_set_on_hand(quota_get(sale->id),
 							   sale->quantity > 0 ? sale->quantity : COUNTLESS_UNITS);
@@ -146,7 +166,7 @@ write_sale(SaleRow *sale, Reach reach)
 		listing_remove(item_by_id(reach.leaving.at[i]), sale->id);
 	for (int i = 0; i < reach.listed.count; i++)
 	{
-		listing_add(item_by_id(reach.listed.at[i]), sale->id);
+		listing_add(item_by_id(reach.listed.at[i]), sale);
 		if (reach.rush)
 			counter_prepare_for_rush(counter_get(reach.listed.at[i]), sale->starts_at);
 	}
@@ -157,6 +177,7 @@ static void
 lock_or_create(SaleRow *sale)
 {
 	sale->id = call_next_id();
+	sale->bars_until = NO_TIME;
 	sale->item_ids = ids_pack((Ids){0, &sale->id});
 	if (row_claim_or_lock(SALE_BY_KEY, &sale->row) == CLAIM_INSERTED)
 		counter_create(quota_get(sale->id));

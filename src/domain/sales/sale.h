@@ -31,10 +31,18 @@ sale_end_time(const SaleRow *sale)
 	return sale->ends_at != NO_TIME ? sale->ends_at : DT_NOEND;
 }
 
+/* A large sale keeps to itself how long it is exclusive, so that changing that writes no item. */
+static inline bool
+sale_is_large(const SaleRow *sale)
+{
+	return sale->bars_until != NO_TIME;
+}
+
+/* As its items have it on record */
 static inline TimestampTz
 sale_exclusive_until(const SaleRow *sale)
 {
-	return sale->exclusive ? sale_end_time(sale) : NO_TIME;
+	return sale->exclusive && !sale_is_large(sale) ? sale_end_time(sale) : NO_TIME;
 }
 
 /* sale_rules.c */

@@ -68,14 +68,49 @@ sale_has_rates(const Sale *sale)
 	return sale->stored.buyer_rate > 0 || sale->stored.ip_rate > 0;
 }
 
+/* The large sales of the item's shop that are exclusive now; read again once items are held. */
+static List *
+barring_sales(const StockItem *item, TimestampTz now)
+{
+	List **sales = call_recall(MEMO_BARRING_SALES, item->settled, NULL);
+	SaleRow stored = {.shop = item->stored.shop, .bars_until = now};
+	RowScan *scan;
+
+	if (sales != NULL)
+		return *sales;
+	sales = palloc0(sizeof(List *));
+	scan = row_scan(SALE_BY_BAR, &stored.row, (Range){.equal = 1, .bound = BOUND_ABOVE});
+	while (row_next(scan, &stored.row))
+		*sales = lappend(*sales, sale_of(&stored));
+	row_scan_end(scan);
+	call_remember(MEMO_BARRING_SALES, item->settled, NULL, sales);
+	return *sales;
+}
+
+static bool
+is_exclusive(const StockItem *item, TimestampTz now)
+{
+	List *sales = item->stored.in_large_sale ? barring_sales(item, now) : NIL;
+	ListCell *cell;
+
+	foreach (cell, sales)
+	{
+		const SaleRow *sale = &((Sale *) lfirst(cell))->stored;
+
+		if (now < sale->bars_until && item_is_in_sale(item, sale->id))
+			return true;
+	}
+	return now < item->stored.exclusive_until;
+}
+
 /* sale is the one that the order names, or NULL. */
 Verdict
 sale_check_exclusive(const Sale *sale, Lines lines, TimestampTz now)
 {
 	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
 	{
-		if (now < line->item->stored.exclusive_until &&
-			(sale == NULL || !item_is_in_sale(line->item, sale->stored.id)))
+		if ((sale == NULL || !item_is_in_sale(line->item, sale->stored.id)) &&
+			is_exclusive(line->item, now))
 			return REFUSED_WITH(SALE_ONLY, detail_of("sku", line->sku));
 	}
 	return ACCEPTED;
