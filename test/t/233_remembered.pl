@@ -47,8 +47,9 @@ subtest 'a trigger that reads the item while it changes' => sub {
 		q{CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql
 		  AS 'BEGIN PERFORM stock.available(NEW.sku) FROM generate_series(1, 3); RETURN NULL; END';
 		  CREATE TRIGGER look AFTER UPDATE ON stock.item FOR EACH ROW EXECUTE FUNCTION look()});
-	$seller->do(q{BEGIN; SELECT stock.archive_item('lone'); ROLLBACK});
-	is(sell('lone'), 'ok', 'leaves no copy of a change that is rolled back');
+	answer($dbh, q{create_item('unseen', 10)});
+	$seller->do(q{BEGIN; SELECT stock.archive_item('unseen'); ROLLBACK});
+	is(sell('unseen'), 'ok', 'leaves no copy of a change that is rolled back');
 	$dbh->do('DROP FUNCTION look CASCADE');
 };
 
