@@ -38,4 +38,9 @@ SELECT is(planned($$place_order('k', 'A')$$), $$stock.place_order('k'::text, 'A'
           'the planner leaves out defaults');
 SELECT alike(planned($$place_order('k', 'A', shop => 'other')$$), $$%NULL::jsonb, 'other'::text)$$, 'but no other shop');
 
+-- A lateral call is simplified twice.
+SELECT throws_ok(format($$SELECT * FROM unnest('{k}'::text[]) k, stock.%s$$, call), '22004', NULL, call || ' keeps its NULL')
+FROM unnest(ARRAY[$$place_order(k, 'A', NULL)$$, 'place_order(k, NULL, NULL)', 'place_cart(k, NULL)',
+                  'confirm_payment(k, NULL)']) call;
+
 \ir lib/end.psql

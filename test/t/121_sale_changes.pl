@@ -62,7 +62,9 @@ sub outcome_of_ordinary_order
 is(outcome_of_ordinary_order('S2'), 'sale_only', 'the sale is exclusive');
 is(outcome_of_ordinary_order('S1'), 'ok',        'but not to an item that has left it');
 is(items_touched_by(q{set_sale('big', ends_at => now() + '1 hour')}), 0, 'moving its end touches no item');
-is(items_touched_by(q{set_sale('big', exclusive => false)}),          0, 'nor does freeing them');
+ok(waits_for(q{set_sale('big', ends_at => now() + '2 hours')}, q{decrement('S2')}),
+	'unless it is put off: the old end might pass before the commit');
+is(items_touched_by(q{set_sale('big', exclusive => false)}),          0, 'freeing them touches none');
 is(outcome_of_ordinary_order('S2'), 'ok', 'which they notice');
 is(items_touched_by(q{set_sale('big', ends_at => now() + '1 day')}), 0, 'the end of such a sale moves by itself');
 ok(waits_for(q{end_sale('big')}, $in_sale), 'and waits for an order in the sale');

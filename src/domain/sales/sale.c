@@ -27,7 +27,7 @@ typedef struct Reach
 {
 	Ids leaving;
 	Ids listed; /* those that come, or all */
-	Ids barred; /* all, if a large sale begins to be exclusive; these are only held */
+	Ids barred; /* all, if a large sale is to be exclusive for longer; these are only held */
 	bool rush;	/* the listed ones are to be split */
 } Reach;
 
@@ -122,7 +122,7 @@ reach_of(const SaleRow *before, SaleRow *after)
 
 	if (items.count > MAX_RUSH_ITEMS || sale_is_large(after))
 		set_bar(after);
-	if (sale_is_large(after) && before->bars_until <= now && now < after->bars_until)
+	if (sale_is_large(after) && after->bars_until > Max(before->bars_until, now))
 		reach.barred = items;
 	if (sale_is_large(before) != sale_is_large(after) ||
 		sale_exclusive_until(before) != sale_exclusive_until(after) || (reach.rush && moves))
