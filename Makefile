@@ -4,7 +4,7 @@
 PG_CONFIG ?= pg_config
 
 STOCK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stock.control)
-SQL_SOURCES := sql/assemble.pl sql/Script.pm sql/members.sql sql/lines.sql sql/parts $(wildcard sql/parts/*.sql)
+SQL_SOURCES := sql/assemble.pl sql/Script.pm $(filter-out sql/stock--%,$(wildcard sql/*.sql)) sql/parts $(wildcard sql/parts/*.sql)
 INSTALL_SQL := sql/stock--$(STOCK_VERSION).sql
 UPDATE_STEPS := $(wildcard sql/updates/*.sql)
 UPDATE_SQL := $(UPDATE_STEPS:sql/updates/%.sql=sql/stock--%--$(STOCK_VERSION).sql)

@@ -6,11 +6,11 @@ use strict;
 use warnings;
 
 use Exporter       qw(import);
-use File::Basename qw(basename);
+use File::Basename qw(basename dirname);
 use File::Glob     qw(bsd_glob);
 use version;
 
-our @EXPORT = qw(read_file guard steps_from in_place);
+our @EXPORT = qw(read_file guard steps_from in_place widening without_defaults);
 
 sub read_file
 {
@@ -41,6 +41,26 @@ sub in_place
 {
 	my (@texts) = @_;
 	return map { s/^CREATE (?=FUNCTION|VIEW)/CREATE OR REPLACE /mgr } @texts;
+}
+
+# SQL that lets in_place() add parameters to the functions of these texts
+sub widening
+{
+	my (@texts) = @_;
+	my %parameters_of = map { /^CREATE FUNCTION (\w+\.\w+)\(\s*(.*?)\)\s+RETURNS/msg } @texts;
+	my @rows;
+	for my $name (sort keys %parameters_of)
+	{
+		my @types = without_defaults($parameters_of{$name}) =~ /(\S+?)(?:,|$)/g;
+		push @rows, "('$name', '{" . join(',', @types) . "}'::regtype[])" if @types;
+	}
+	return read_file(dirname(__FILE__) . '/widen.sql') =~ s/\{\{signatures\}\}/join ",\n", @rows/er;
+}
+
+sub without_defaults
+{
+	my ($parameters) = @_;
+	return $parameters =~ s/\s+DEFAULT\s+(?:'[^']*'|[^,])+//gr;
 }
 
 1;

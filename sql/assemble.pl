@@ -32,7 +32,7 @@ sub qualify_comments
 {
 	my ($part) = @_;
 	my %parameters_of = $part =~ /^CREATE FUNCTION (stock\.\w+)\(\s*(.*?)\)\s+RETURNS/msg;
-	s/\s+DEFAULT\s+(?:'[^']*'|[^,])+//g for values %parameters_of;
+	$_ = without_defaults($_) for values %parameters_of;
 	return $part =~ s/^COMMENT ON FUNCTION (\S+)\K(?= IS)/($parameters_of{$1})/mgr;
 }
 
@@ -46,8 +46,8 @@ sub update_from
 {
 	my ($release) = @_;
 	my @halves = map { [ split /^\{\{definitions\}\}$/m ] } steps_from("$RealBin/updates", $release);
-	return parts('00*'), (map { expand($_->[0]) } @halves), in_place(parts('[2-7]*')),
-	  (map { expand($_->[1] // '') } @halves), in_place(parts('[89]*'));
+	return parts('00*'), (map { expand($_->[0]) } @halves), widening(parts('[2-9]*')),
+	  in_place(parts('[2-7]*')), (map { expand($_->[1] // '') } @halves), in_place(parts('[89]*'));
 }
 
 my ($release) = @ARGV;

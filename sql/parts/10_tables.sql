@@ -19,13 +19,16 @@ CREATE TABLE stock.item (
     folded_sku      text COLLATE "C" NOT NULL,  -- in ASCII lower case
     sale_ids        bigint[],                   -- up to 8 of its sales; the rest are in stock.item_sale
     in_large_sale   boolean,                    -- it may be in one
+    locations       smallint[],                 -- the numbers of those where it has a level; NULL for just the default
     CONSTRAINT item_sku_key UNIQUE (sku, shop),
     CONSTRAINT item_folded_key UNIQUE (folded_sku, shop)
 ) USING heap;
+ALTER TABLE stock.item ALTER locations SET STORAGE MAIN;
 COMMENT ON TABLE stock.item IS 'private: one row per SKU; its figures are in stock.bucket';
 
 /*
- * A counter is an item's figures or a sale's quota: the sums over its buckets.
+ * A counter is a pool's figures or a sale's quota: the sums over its buckets.  A pool is an
+ * item at a location, and its id is the item's plus 2^48 times the location's number.
  * One bucket's reserved or allocated may be negative.  No figure is indexed, so
  * that updates stay heap-only.  src/buckets/bucket.c explains slot and depth.
  */
@@ -67,6 +70,7 @@ CREATE TABLE stock.request (
     shop            text COLLATE "C" NOT NULL,
     order_key       text COLLATE "C",
     fingerprint     text NOT NULL,              -- the operation and the arguments that count
+    inbound_key     text COLLATE "C",
     PRIMARY KEY (idempotency_key, shop)
 ) USING heap;
 COMMENT ON TABLE stock.request IS 'private: idempotency keys other than order keys';

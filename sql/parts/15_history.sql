@@ -30,7 +30,7 @@ CREATE TABLE stock.order_record (
     address_hash   bigint,                      -- set while it counts for its address
 
     -- The rest of the first line, as in order_line
-    item_id        bigint NOT NULL,
+    pool_id        bigint NOT NULL,
     quantity       bigint NOT NULL,
     placed         bigint,
     shipped        bigint,
@@ -50,13 +50,15 @@ CREATE TABLE stock.order_record (
     actor          text COLLATE "C",            -- of the first line
     allocated_by   text COLLATE "C",            -- that movement's actor
     cancel_reason  text COLLATE "C",
-    address        text COLLATE "C"
+    address        text COLLATE "C",
+    unsplit        boolean,
+    locations      smallint[]                   -- the numbers of those on its list
 ) USING heap;
 COMMENT ON TABLE stock.order_record IS 'private: orders, each with its first line';
 
--- A line that an amendment removes stays, with a quantity of zero.
+-- A line is an item at one location.  One that an amendment removes stays, with a quantity of zero.
 CREATE TABLE stock.order_line (
-    item_id     bigint NOT NULL,
+    pool_id     bigint NOT NULL,
     quantity    bigint NOT NULL,
     placed      bigint,                         -- the quantity first ordered
     shipped     bigint,
@@ -69,12 +71,13 @@ CREATE TABLE stock.order_line (
     order_key   text COLLATE "C" NOT NULL,
     shop        text COLLATE "C" NOT NULL,
     sku         text COLLATE "C" NOT NULL,
-    actor       text COLLATE "C"
+    actor       text COLLATE "C",
+    repeats     boolean                         -- an earlier line has the same item
 ) USING heap;
 COMMENT ON TABLE stock.order_line IS 'private: the lines of an order after its first';
 
 CREATE TABLE stock.movement (
-    item_id         bigint NOT NULL,
+    pool_id         bigint NOT NULL,
     at              timestamptz NOT NULL,
     id              bigint NOT NULL,
     available_delta bigint,
@@ -87,6 +90,8 @@ CREATE TABLE stock.movement (
     actor           text COLLATE "C",
     order_key       text COLLATE "C",
     idempotency_key text COLLATE "C",
-    reason          text COLLATE "C"
+    reason          text COLLATE "C",
+    inbound_key     text COLLATE "C",
+    occurred_at     timestamptz
 ) USING heap;
 COMMENT ON TABLE stock.movement IS 'private: the ledger, apart from the movements that orders and lines stand for';

@@ -21,16 +21,20 @@ CREATE INDEX order_time_idx ON stock.order_record USING brin (created_at, moved_
 
 ALTER TABLE stock.order_line ADD PRIMARY KEY (order_key, shop, number);
 CREATE INDEX line_sku_idx ON stock.order_line (sku text_pattern_ops, moved_at);
+CREATE INDEX line_repeat_idx ON stock.order_line (order_key, shop, sku) WHERE repeats;
 CREATE INDEX line_time_idx ON stock.order_line USING brin (moved_at) WITH (pages_per_range = 32);
 
 ALTER TABLE stock.movement ADD PRIMARY KEY (sku, at, id);
 CREATE INDEX movement_order_idx ON stock.movement (order_key text_pattern_ops) WHERE order_key IS NOT NULL;
-CREATE INDEX movement_loose_idx ON stock.movement (at) WHERE order_key IS NULL AND kind <> 'carried_forward';
-CREATE INDEX movement_carried_idx ON stock.movement (item_id) WHERE order_key IS NULL AND kind = 'carried_forward';
+CREATE INDEX movement_inbound_idx ON stock.movement (inbound_key, sku) WHERE inbound_key IS NOT NULL;
+CREATE INDEX movement_pool_idx ON stock.movement (pool_id, at) WHERE pool_id >= 1::bigint << 48;
+CREATE INDEX movement_loose_idx ON stock.movement (at) WHERE order_key IS NULL AND inbound_key IS NULL AND kind <> 'carried_forward';
+CREATE INDEX movement_carried_idx ON stock.movement (pool_id) WHERE order_key IS NULL AND kind = 'carried_forward';
 CREATE INDEX movement_time_idx ON stock.movement USING brin (at) WITH (pages_per_range = 32);
 
 CREATE INDEX payment_ref_idx ON stock.payment (payment_ref);
 CREATE INDEX request_age_idx ON stock.request (order_key, created_at);
+CREATE INDEX request_inbound_idx ON stock.request (inbound_key) WHERE inbound_key IS NOT NULL;
 CREATE INDEX blocked_buyer_until_idx ON stock.blocked_buyer (until) WHERE until IS NOT NULL;
 CREATE INDEX blocked_network_until_idx ON stock.blocked_network (until) WHERE until IS NOT NULL;
 

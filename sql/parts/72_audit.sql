@@ -6,6 +6,7 @@ AS $$
     WITH level AS (
         SELECT counter_id AS id, sum(available) AS available, sum(reserved) AS reserved,
                sum(allocated) AS allocated, sum(shortfall) AS shortfall, count(*) AS buckets,
+               sum(version) > 0 AS used,
                -- A bucket of depth d is one 2^d-th of its counter.  Only a quota may have spares beside those.
                bool_and(CASE WHEN depth BETWEEN 0 AND 9 THEN slot BETWEEN 0 AND (1 << depth) - 1 OR spare ELSE false END)
                    AND sum(512 >> least(greatest(depth, 0), 9)) FILTER (WHERE NOT spare) = 512
@@ -14,28 +15,41 @@ AS $$
         FROM stock.bucket, LATERAL (SELECT slot BETWEEN 512 AND 1023 AND depth = 9) s (spare)
         GROUP BY 1
     ), ledger AS (
-        SELECT shop, sku, sum(available_delta) AS available, sum(reserved_delta) AS reserved,
+        SELECT shop, sku, location, sum(available_delta) AS available, sum(reserved_delta) AS reserved,
                sum(allocated_delta) AS allocated, sum(shortfall_delta) AS shortfall
         FROM stock.movements
-        GROUP BY 1, 2
+        GROUP BY 1, 2, 3
     ), promised AS (
-        SELECT l.item_id AS id,
+        SELECT l.pool_id AS id,
                sum(l.quantity) FILTER (WHERE o.status <> 'paid') AS reserved,
                sum(l.quantity::numeric - l.shipped - l.cancelled) FILTER (WHERE o.status = 'paid') AS allocated
         FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
         WHERE o.status <> 'cancelled'
         GROUP BY 1
+    ), pool AS (
+        -- Every item has a counter at the default location.
+        SELECT shop, sku, pool_id AS id, {{location}} AS location, listed
+        FROM (SELECT i.shop, i.sku, p.id AS pool_id, p.id >> 48 = ANY (coalesce(i.locations, '{0}')) AS listed
+              FROM (SELECT id + (unnest(0::smallint || locations)::bigint << 48) FROM stock.item UNION SELECT id FROM level) p (id)
+              JOIN stock.item i ON i.id = p.id & ((1::bigint << 48) - 1)) l
     ), item AS (
-        SELECT i.shop, i.sku, coalesce(l.buckets, 0) AS buckets, coalesce(l.complete AND NOT l.has_spares, false) AS complete,
+        SELECT i.shop, i.sku, i.location, l.used AND NOT i.listed AS unlisted,
+               coalesce(l.buckets, 0) AS buckets, coalesce(l.complete AND NOT l.has_spares, false) AS complete,
                ARRAY[coalesce(l.available, 0), coalesce(l.reserved, 0), coalesce(l.allocated, 0),
                      coalesce(l.shortfall, 0)] AS level,
                ARRAY[coalesce(m.available, 0), coalesce(m.reserved, 0), coalesce(m.allocated, 0),
                      coalesce(m.shortfall, 0)] AS ledger,
                ARRAY[coalesce(p.reserved, 0), coalesce(p.allocated, 0)] AS promised
-        FROM stock.item i
+        FROM pool i
         LEFT JOIN level l USING (id)
-        LEFT JOIN ledger m USING (shop, sku)
+        LEFT JOIN ledger m USING (shop, sku, location)
         LEFT JOIN promised p USING (id)
+    ), inbound AS (
+        SELECT i.*, coalesce(m.sent, 0) AS sent, coalesce(m.arrived, 0) AS arrived
+        FROM stock.inbound i
+        LEFT JOIN (SELECT shop, inbound_key, sku, -sum(on_hand_delta) FILTER (WHERE kind = 'transfer') AS sent,
+                          sum(on_hand_delta) FILTER (WHERE kind = 'receive') AS arrived
+                   FROM stock.movements WHERE inbound_key IS NOT NULL GROUP BY 1, 2, 3) m USING (shop, inbound_key, sku)
     ), bought AS (
         SELECT o.sale_id AS id, o.buyer, sum(l.sale_units) AS units
         FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
@@ -75,14 +89,23 @@ AS $$
                'ledger', jsonb_build_object('available', ledger[1], 'reserved', ledger[2], 'allocated', ledger[3],
                                             'shortfall', ledger[4]),
                'orders', jsonb_build_object('reserved', promised[1], 'allocated', promised[2]))
+           || CASE WHEN location = 'default' THEN '{}' ELSE jsonb_build_object('location', location) END
     FROM item,
     LATERAL (VALUES
         ('ledger_mismatch', level <> ledger),
         ('orders_mismatch', level[2:3] <> promised),
         ('impossible_level', 0 > ANY (level) OR level[4] > level[2] + level[3] OR (level[1] > 0 AND level[4] > 0)),
-        ('broken_buckets', NOT complete OR (level[4] > 0 AND buckets > 1))
+        ('broken_buckets', NOT complete OR (level[4] > 0 AND buckets > 1)),
+        ('unlisted_location', unlisted)
     ) p (problem, found)
     WHERE p.found
+    UNION ALL
+    SELECT shop, sku, 'inbound_mismatch',
+           jsonb_build_object('inbound_key', inbound_key, 'ledger', jsonb_build_object('sent', sent, 'received', arrived),
+                              'line', jsonb_build_object('quantity', quantity, 'received', received, 'outstanding', outstanding))
+    FROM inbound
+    WHERE received <> arrived OR (from_location IS NOT NULL AND quantity <> sent)
+       OR outstanding <> CASE WHEN closed THEN 0 ELSE greatest(quantity::numeric - received, 0) END
     UNION ALL
     SELECT shop, sku, p.problem,
            jsonb_build_object('sale_key', sale_key, 'quota', jsonb_build_object('available', available, 'sold', reserved),

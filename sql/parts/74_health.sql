@@ -57,8 +57,9 @@ AS $$
           FROM stock.refunds_due HAVING count(*) > 0),
          'Refund each row of stock.refunds_due, then call stock.resolve_payment().'),
         (8, 'shortfalls',
-         (SELECT format('items with more units promised than on hand: %s, among them %L', count(*), min(i.sku))
-          FROM stock.bucket b JOIN stock.item i ON i.id = b.counter_id WHERE b.shortfall > 0 HAVING count(*) > 0),
+         (SELECT format('items with more units promised than on hand: %s, among them %L', count(DISTINCT i.id), min(i.sku))
+          FROM stock.bucket b JOIN stock.item i ON i.id = b.counter_id & ((1::bigint << 48) - 1)
+          WHERE b.shortfall > 0 HAVING count(*) > 0),
          'Restock or recount the items that have a shortfall in stock.levels, or cancel some of their orders.'),
         (9, 'event_backlog',
          (SELECT format('subscriber %L of shop %L has %s events waiting, the oldest since %s',
@@ -78,7 +79,11 @@ AS $$
         (12, 'synchronous_commit',
          (SELECT 'synchronous_commit is off, so a crash can lose acknowledged orders'
           WHERE current_setting('synchronous_commit') = 'off'),
-         'Set synchronous_commit = on.')
+         'Set synchronous_commit = on.'),
+        (13, 'overdue_inbound',
+         (SELECT format('deliveries and transfers that are overdue: %s, among them %L', count(*), min(inbound_key))
+          FROM stock.inbound_record WHERE open_lines > 0 AND due_at < statement_timestamp() HAVING count(*) > 0),
+         'Find them in stock.inbound.  Call stock.receive_inbound() or stock.close_inbound(), or give them a later due_at.')
     )
     SELECT name, problem IS NULL, problem, CASE WHEN problem IS NOT NULL THEN hint END
     FROM checks

@@ -13,7 +13,7 @@ DECLARE
     deleted bigint;
     -- Rows that nothing needs any more: the table, and the condition on its row, with the cutoff as $1.
     leftovers text[] := ARRAY[
-        ['request', 'order_key IS NULL AND created_at < $1'],
+        ['request', 'order_key IS NULL AND inbound_key IS NULL AND created_at < $1'],
         ['lease_record', 'expires_at < $1 AND token < extract(epoch FROM $1) * 1000000'],
         ['blocked_buyer', 'until < $1'],
         ['blocked_network', 'until < $1']];
@@ -30,7 +30,7 @@ BEGIN
     END IF;
     cutoff := clock_timestamp() - older_than;
 
-    -- What leaves an item's ledger is added to its one carried_forward row, so the sums stand.
+    -- What leaves a pool's ledger is added to its one carried_forward row, so the sums stand.
     WITH orders AS (
         DELETE FROM stock.order_record
         WHERE ctid = ANY (ARRAY(
@@ -43,53 +43,66 @@ BEGIN
             ORDER BY o.changed_at
             LIMIT max_rows
             FOR UPDATE OF o SKIP LOCKED))
-        RETURNING order_key, shop, item_id, sku, moved_at, movement_id, placed, paid_at, allocation_id, allocated
+        RETURNING order_key, shop, pool_id, sku, moved_at, movement_id, placed, paid_at, allocation_id, allocated
     ), payments AS (
         DELETE FROM stock.payment p USING orders o WHERE p.order_key = o.order_key AND p.shop = o.shop
     ), requests AS (
         DELETE FROM stock.request r USING orders o WHERE r.order_key = o.order_key AND r.shop = o.shop
     ), lines AS (
         DELETE FROM stock.order_line l USING orders o WHERE l.order_key = o.order_key AND l.shop = o.shop
-        RETURNING l.shop, l.item_id, l.sku, l.moved_at, l.movement_id, l.placed
+        RETURNING l.shop, l.pool_id, l.sku, l.moved_at, l.movement_id, l.placed
+    ), inbounds AS (
+        DELETE FROM stock.inbound_record
+        WHERE ctid = ANY (ARRAY(SELECT ctid FROM stock.inbound_record WHERE open_lines = 0 AND changed_at < cutoff
+                                ORDER BY changed_at LIMIT (SELECT max_rows - count(*) FROM orders) FOR UPDATE SKIP LOCKED))
+        RETURNING inbound_key, shop
+    ), inbound_lines AS (
+        DELETE FROM stock.inbound_line l USING inbounds i WHERE l.inbound_key = i.inbound_key AND l.shop = i.shop
+    ), inbound_requests AS (
+        DELETE FROM stock.request r USING inbounds i WHERE r.inbound_key = i.inbound_key AND r.shop = i.shop
+    ), remaining (slots) AS (
+        SELECT max_rows - (SELECT count(*) FROM orders) - (SELECT count(*) FROM inbounds)
     ), loose AS (
         SELECT ctid
         FROM stock.movement
-        WHERE order_key IS NULL AND kind <> 'carried_forward' AND at < cutoff
+        WHERE order_key IS NULL AND inbound_key IS NULL AND kind <> 'carried_forward' AND at < cutoff
         ORDER BY at
-        LIMIT (SELECT max_rows - count(*) FROM orders)
+        LIMIT (TABLE remaining)
         FOR UPDATE SKIP LOCKED
     ), movements AS (
         DELETE FROM stock.movement
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM loose
                                 UNION ALL
-                                SELECT m.ctid FROM stock.movement m JOIN orders USING (order_key, shop)))
-        RETURNING item_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta
+                                SELECT m.ctid FROM stock.movement m JOIN orders USING (order_key, shop)
+                                UNION ALL
+                                SELECT m.ctid FROM stock.movement m JOIN inbounds USING (inbound_key, shop)))
+        RETURNING pool_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta
     ), gone AS (
         TABLE movements
         UNION ALL
-        SELECT item_id, sku, shop, moved_at, movement_id, -placed, placed, NULL, NULL
-        FROM (SELECT shop, item_id, sku, moved_at, movement_id, placed FROM orders UNION ALL TABLE lines) l
+        SELECT pool_id, sku, shop, moved_at, movement_id, -placed, placed, NULL, NULL
+        FROM (SELECT shop, pool_id, sku, moved_at, movement_id, placed FROM orders UNION ALL TABLE lines) l
         WHERE moved_at IS NOT NULL
         UNION ALL
-        SELECT item_id, sku, shop, paid_at, allocation_id, NULL, -allocated, allocated, NULL
+        SELECT pool_id, sku, shop, paid_at, allocation_id, NULL, -allocated, allocated, NULL
         FROM orders
         WHERE allocation_id IS NOT NULL
     ), earlier AS (
         DELETE FROM stock.movement
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM stock.movement
                                 WHERE order_key IS NULL AND kind = 'carried_forward'
-                                  AND item_id IN (SELECT item_id FROM gone)
+                                  AND pool_id IN (SELECT pool_id FROM gone)
                                 FOR UPDATE SKIP LOCKED))
-        RETURNING item_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta
+        RETURNING pool_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta
     ), carried AS (
-        INSERT INTO stock.movement (item_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta,
+        INSERT INTO stock.movement (pool_id, sku, shop, at, id, available_delta, reserved_delta, allocated_delta,
                                     shortfall_delta, kind, actor)
-        SELECT item_id, sku, shop, max(at), min(id), sum(available_delta), sum(reserved_delta), sum(allocated_delta),
+        SELECT pool_id, sku, shop, max(at), min(id), sum(available_delta), sum(reserved_delta), sum(allocated_delta),
                sum(shortfall_delta), 'carried_forward', session_user
         FROM (TABLE gone UNION ALL TABLE earlier) m
-        GROUP BY item_id, sku, shop
+        GROUP BY pool_id, sku, shop
     )
-    SELECT max_rows - (SELECT count(*) FROM orders) - (SELECT count(*) FROM loose) INTO room;
+    SELECT (TABLE remaining) - (SELECT count(*) FROM loose) INTO room;
 
     -- Events that outlived their subscriber, and the tallies of an ended sale that has no orders left.
     -- Each recursion steps from one id to the next through the table's key.
@@ -123,4 +136,4 @@ BEGIN
     RETURN max_rows - room;
 END
 $$;
-COMMENT ON FUNCTION stock.prune IS 'delete old finished orders, movements and keys, and return how many';
+COMMENT ON FUNCTION stock.prune IS 'delete old finished orders and inbounds, movements and keys, and return how many';

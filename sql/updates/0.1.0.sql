@@ -38,9 +38,10 @@ ALTER TABLE stock.order_record RENAME TO order_record_0_1;
 ALTER TABLE stock.movement RENAME TO movement_0_1;
 
 ALTER TABLE stock.bucket ADD stamp bigint;
+ALTER TABLE stock.request ADD inbound_key text COLLATE "C";
 
 -- A sale counts as large from its next change on.
-ALTER TABLE stock.item ADD in_large_sale boolean;
+ALTER TABLE stock.item ADD in_large_sale boolean, ADD locations smallint[], ALTER locations SET STORAGE MAIN;
 ALTER TABLE stock.sale ADD bars_until timestamptz;
 CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until IS NOT NULL;
 
@@ -55,7 +56,7 @@ WHERE kind = 'reserve' AND available_delta = -reserved_delta AND allocated_delta
 -- A row of the old array lines is {item id, placed, quantity, shipped, cancelled, returned, sale units}.
 INSERT INTO stock.order_record (
     created_at, changed_at, hold_until, expires_at, paying_since, paid_at, cancelled_at, sale_id, address_hash,
-    item_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
+    pool_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
     status, more_lines, has_payments, to_ship, finished, payment_failed, in_review, approved,
     order_key, shop, sku, actor, buyer, payment_ref, cancel_reason, address)
 SELECT created_at, changed_at, hold_until, expires_at, paying_since, paid_at, cancelled_at, sale_id, address_hash,
@@ -70,7 +71,7 @@ FROM (SELECT *, status = 'paid' AND CASE WHEN array_length(lines, 1) = 1 THEN li
 LEFT JOIN stock.item i ON i.id = lines[1][1]
 LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, 1, lines[1][1], lines[1][2]);
 
-INSERT INTO stock.order_line (item_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
+INSERT INTO stock.order_line (pool_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
                               number, order_key, shop, sku, actor)
 SELECT l[1], nullif(l[2], 0), l[3], nullif(l[4], 0), nullif(l[5], 0), nullif(l[6], 0), nullif(l[7], 0), m.id, m.at,
        number, order_key, o.shop, i.sku, m.actor
@@ -81,7 +82,7 @@ LEFT JOIN stock.item i ON i.id = l[1]
 LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, number, l[1], l[2])
 WHERE array_length(lines, 1) > 1;
 
-INSERT INTO stock.movement (item_id, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta,
+INSERT INTO stock.movement (pool_id, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta,
                             sku, shop, kind, actor, order_key, idempotency_key, reason)
 SELECT item_id, at, m.id, nullif(available_delta, 0), nullif(reserved_delta, 0), nullif(allocated_delta, 0),
        nullif(shortfall_delta, 0), i.sku, i.shop, kind, actor, order_key, idempotency_key, reason
@@ -96,6 +97,7 @@ COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, su
 COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
 
 {{parts/12_item_sale}}
+{{parts/13_locations}}
 
 -- An item's row keeps the 8 of its sales that end last.
 INSERT INTO stock.item_sale

@@ -102,6 +102,25 @@ arg_optional_time(Argument arg)
 	return DatumGetTimestampTz(arg.datum.value);
 }
 
+TimestampTz
+arg_past_time(Argument arg)
+{
+	TimestampTz time = arg_optional_time(arg);
+
+	if (time > GetCurrentTimestamp())
+		reject(flaw_of(ERRCODE_INVALID_PARAMETER_VALUE, "must not be in the future"), &arg.path);
+	return time;
+}
+
+/* NULL for now */
+const TimestampTz *
+arg_occurred_at(Argument arg)
+{
+	TimestampTz time = arg_past_time(arg);
+
+	return arg_given(arg) ? memcpy(palloc(sizeof(time)), &time, sizeof(time)) : NULL;
+}
+
 const char *
 arg_name(Argument arg)
 {
@@ -129,6 +148,13 @@ arg_sku(Argument arg)
 	value = DatumGetTextPP(arg.datum.value);
 	require(check_sku(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), &sku), &arg.path);
 	return sku;
+}
+
+/* NULL if it is not given */
+const char *
+arg_location(Argument arg)
+{
+	return arg_given(arg) ? arg_sku(arg) : NULL;
 }
 
 const char *

@@ -15,7 +15,9 @@ typedef struct Argument
 	Path path;
 } Argument;
 
-#define ARG(n, name) ((Argument){fcinfo->args[n], {NULL, name, 0}})
+/* One that the planner has left out (support.c) is NULL, which stands for its default. */
+#define ARG(n, name)                                                                               \
+	((Argument){(n) < PG_NARGS() ? fcinfo->args[n] : (NullableDatum){0, true}, {NULL, name, 0}})
 
 static inline bool
 arg_given(Argument arg)
@@ -33,9 +35,12 @@ extern double arg_rate(Argument arg);
 extern int64 arg_duration(Argument arg, DurationKind kind);
 extern int64 arg_duration_or(Argument arg, DurationKind kind, int64 fallback_us);
 extern TimestampTz arg_optional_time(Argument arg);
+extern TimestampTz arg_past_time(Argument arg);
+extern const TimestampTz *arg_occurred_at(Argument arg);
 extern const char *arg_name(Argument arg);
 extern const char *arg_optional_name(Argument arg);
 extern const char *arg_sku(Argument arg);
+extern const char *arg_location(Argument arg);
 extern const char *arg_reason(Argument arg);
 extern List *arg_names(Argument arg, int most, NameCheck check);
 extern List *arg_some_names(Argument arg, int most, NameCheck check);

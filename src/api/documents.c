@@ -11,26 +11,31 @@
 #include "domain/names.h"
 
 #define MAX_CART_LINES 1000
+#define MAX_INBOUND_LINES 10000
+#define MAX_LISTED_LOCATIONS 1000
 #define MAX_BATCH_ORDERS 10000
 #define MAX_BATCH_LINES 100000
 #define MAX_CONTEXT_BYTES 8192
 
 /* Stored sizes that nothing within the limits above reaches; more is refused unread. */
 #define MAX_STORED_CONTEXT ((size_t) 8 * MAX_CONTEXT_BYTES)
-#define MAX_STORED_CART ((size_t) 1024 * MAX_CART_LINES)
-#define MAX_STORED_COUNTS ((size_t) 512 * MAX_BATCH_LINES)
+#define MAX_STORED_LINE ((size_t) 1024)
+#define MAX_STORED_COUNTS ((size_t) 640 * MAX_BATCH_LINES)
 #define MAX_STORED_BATCH (MAX_STORED_COUNTS + (size_t) 2 * MAX_CONTEXT_BYTES * MAX_BATCH_ORDERS)
 
 /* In a string, JSON's text takes at most six bytes for each one stored. */
 #define SURELY_SHORT_CONTEXT (MAX_CONTEXT_BYTES / 8)
 
-/* Reads {"sku", "quantity"}.  Returns a flaw's message if asked to, and otherwise raises it. */
+/*
+ * Reads {"sku", "quantity"}, and "location" too for a count.  Returns a count's flaw as a message,
+ * and raises any other.
+ */
 static const char *
-read_line(const Json *json, int64 least, bool tolerant, Line *line)
+read_line(const Json *json, Line *line, Count *count)
 {
-	static const char *const names[] = {"sku", "quantity"};
+	static const char *const names[] = {"sku", "quantity", "location"};
 	Json fields[lengthof(names)];
-	const Flaw *shape = json_fields(json, names, lengthof(names), fields);
+	const Flaw *shape = json_fields(json, names, count != NULL ? 3 : 2, fields);
 	const Flaw *flaw = json_sku(&fields[0], &line->sku);
 	const Path *path = &fields[0].path;
 
@@ -41,25 +46,24 @@ read_line(const Json *json, int64 least, bool tolerant, Line *line)
 	}
 	else if (flaw == NULL)
 	{
-		flaw = json_units(&fields[1], least, &line->quantity);
+		flaw = json_units(&fields[1], count != NULL ? 0 : 1, &line->quantity);
 		path = &fields[1].path;
 	}
-	if (!tolerant)
+	if (flaw == NULL && count != NULL && json_given(&fields[2]))
+	{
+		flaw = json_sku(&fields[2], &count->location);
+		path = &fields[2].path;
+	}
+	if (count == NULL)
 		require(flaw, path);
 	return flaw != NULL ? flaw_message(flaw, path) : NULL;
 }
 
-static int
-compare_lines(const void *a, const void *b)
-{
-	return strcmp(((const Line *) a)->sku, ((const Line *) b)->sku);
-}
-
 /* Sorts the lines and sums those of one SKU.  Adds how many there were to *total. */
 static Lines
-read_lines(const Json *json, int *total)
+read_lines(const Json *json, int most, int *total)
 {
-	JsonArray array = json_elements(json, MAX_CART_LINES);
+	JsonArray array = json_elements(json, most);
 	Line *read = palloc0(array.count * sizeof(Line));
 	Lines lines = {0, read};
 	Json element;
@@ -67,13 +71,13 @@ read_lines(const Json *json, int *total)
 	if (array.count == 0)
 		reject(&flaw_empty, &json->path);
 	for (int i = 0; json_next(&array, &element); i++)
-		(void) read_line(&element, 1, false, &read[i]);
+		(void) read_line(&element, &read[i], NULL);
 	*total += array.count;
 
-	qsort(read, array.count, sizeof(Line), compare_lines);
+	qsort(read, array.count, sizeof(Line), lines_compare);
 	for (int i = 0; i < array.count; i++)
 	{
-		if (lines.count == 0 || compare_lines(&lines.at[lines.count - 1], &read[i]) != 0)
+		if (lines.count == 0 || lines_compare(&lines.at[lines.count - 1], &read[i]) != 0)
 			lines.at[lines.count++] = read[i];
 		else if ((lines.at[lines.count - 1].quantity += read[i].quantity) > MAX_UNITS)
 			reject(flaw_of(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
@@ -85,13 +89,60 @@ read_lines(const Json *json, int *total)
 	return lines;
 }
 
+static Lines
+lines_of_argument(Argument arg, int most)
+{
+	Json json = json_of_argument(arg, MAX_STORED_LINE * most);
+	int total = 0;
+
+	return read_lines(&json, most, &total);
+}
+
 Lines
 arg_lines(Argument arg)
 {
-	Json json = json_of_argument(arg, MAX_STORED_CART);
-	int total = 0;
+	return lines_of_argument(arg, MAX_CART_LINES);
+}
 
-	return read_lines(&json, &total);
+Lines
+arg_inbound_lines(Argument arg)
+{
+	return lines_of_argument(arg, MAX_INBOUND_LINES);
+}
+
+/* Without a key, a retry that names lines could not be told from a second parcel. */
+const char *
+arg_parcel_key(Argument key, Lines lines)
+{
+	if (lines.count > 0 && !arg_given(key))
+		reject(flaw_of(ERRCODE_NULL_VALUE_NOT_ALLOWED, "must not be null when lines are given"),
+			   &key.path);
+	return arg_optional_name(key);
+}
+
+List *
+arg_locations(Argument arg)
+{
+	return arg_some_names(arg, MAX_LISTED_LOCATIONS, check_sku);
+}
+
+static List *
+read_locations(const Json *json)
+{
+	JsonArray array = json_elements(json, MAX_LISTED_LOCATIONS);
+	List *names = NIL;
+	Json element;
+
+	if (array.count == 0)
+		reject(&flaw_empty, &json->path);
+	while (json_next(&array, &element))
+	{
+		const char *name = NULL;
+
+		require(json_sku(&element, &name), &element.path);
+		names = lappend(names, unconstify(char *, name));
+	}
+	return names;
 }
 
 /* The limit is on the context as text, which is only worth printing if it might be near. */
@@ -180,21 +231,27 @@ read_order(const Json *json, Placement *placement, int *total_lines)
 		BUYER,
 		TTL,
 		SALE_KEY,
-		CONTEXT
+		CONTEXT,
+		LOCATIONS,
+		SPLIT
 	};
-	static const char *const names[] = {"order_key", "lines",	 "buyer",
-										"ttl",		 "sale_key", "context"};
+	static const char *const names[] = {"order_key", "lines",	"buyer",	 "ttl",
+										"sale_key",	 "context", "locations", "split"};
 	Json fields[lengthof(names)];
 
 	require(json_fields(json, names, lengthof(names), fields), &json->path);
 	require(json_name(&fields[ORDER_KEY], &placement->order_key), &fields[ORDER_KEY].path);
-	placement->lines = read_lines(&fields[LINES], total_lines);
+	placement->lines = read_lines(&fields[LINES], MAX_CART_LINES, total_lines);
 	if (json_given(&fields[BUYER]))
 		require(json_name(&fields[BUYER], &placement->facts.buyer), &fields[BUYER].path);
 	if (json_given(&fields[TTL]))
 		placement->ttl_us = json_deadline(&fields[TTL]);
 	if (json_given(&fields[SALE_KEY]))
 		require(json_name(&fields[SALE_KEY], &placement->sale_key), &fields[SALE_KEY].path);
+	if (json_given(&fields[LOCATIONS]))
+		placement->locations = read_locations(&fields[LOCATIONS]);
+	if (json_given(&fields[SPLIT]))
+		placement->unsplit = !json_bool(&fields[SPLIT]);
 	read_context(&fields[CONTEXT], &placement->facts);
 }
 
@@ -219,9 +276,9 @@ arg_orders(Argument arg, int *count)
 	return placements;
 }
 
-/* A bad row gets a verdict that says why. */
+/* A bad row gets a verdict that says why.  The location is for the rows that name none. */
 Count *
-arg_counts(Argument arg, int *count)
+arg_counts(Argument arg, const char *location, int *count)
 {
 	Json json = json_of_argument(arg, MAX_STORED_COUNTS);
 	JsonArray array = json_elements(&json, MAX_BATCH_LINES);
@@ -231,9 +288,12 @@ arg_counts(Argument arg, int *count)
 	for (int i = 0; json_next(&array, &element); i++)
 	{
 		Line line = {0};
-		const char *error = read_line(&element, 0, true, &line);
+		const char *error;
 
-		counts[i] = (Count){line.sku, line.quantity, ACCEPTED, NULL};
+		counts[i] = (Count){.location = location, .verdict = ACCEPTED};
+		error = read_line(&element, &line, &counts[i]);
+		counts[i].sku = line.sku;
+		counts[i].quantity = line.quantity;
 		if (error != NULL)
 			counts[i].verdict = REFUSED_WITH(INVALID, detail_of("error", error));
 	}

@@ -10,8 +10,11 @@
 #include "domain/orders/place.h"
 
 extern Lines arg_lines(Argument arg);
+extern Lines arg_inbound_lines(Argument arg);
+extern const char *arg_parcel_key(Argument key, Lines lines);
+extern List *arg_locations(Argument arg);
 extern void arg_context(Argument arg, Facts *facts);
 extern Placement *arg_orders(Argument arg, int *count);
-extern Count *arg_counts(Argument arg, int *count);
+extern Count *arg_counts(Argument arg, const char *location, int *count);
 
 #endif

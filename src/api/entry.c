@@ -9,7 +9,7 @@
 
 #include "access/htup_details.h"
 #include "api/entry.h"
-#include "api/support.h"
+
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "shared/database.h"
@@ -57,8 +57,6 @@ entry_run(FunctionCallInfo fcinfo, FunctionId function, const char *name, int na
 	if (fcinfo->flinfo->fn_nargs != nargs)
 		catalog_mismatch(
 			psprintf("Function \"%s\" has another signature.", function_names[function]));
-	if (PG_NARGS() < nargs)
-		invocation.reply.fcinfo = restore_defaults(fcinfo, nargs);
 	PG_TRY();
 	{
 		run_in_scope(&invocation, name, access);
@@ -185,13 +183,12 @@ reply_row(Reply *reply, const NullableDatum *fields, int nfields)
 void
 reply_change(Reply *reply, Change change)
 {
-	Level level = change.item != NULL ? counter_level(change.item->counter) : (Level){0};
 	NullableDatum fields[] = {
 		FIELD(BoolGetDatum(is_ok(change.verdict))),
 		field_text(outcome_words[change.verdict.outcome]),
 		FIELD(BoolGetDatum(change.verdict.replayed)),
-		{Int64GetDatum(level.figures.available), change.item == NULL},
-		{Int64GetDatum(level.version), change.item == NULL},
+		{Int64GetDatum(change.shown.available), !change.shown.known},
+		{Int64GetDatum(change.shown.version), !change.shown.known},
 		{Int32GetDatum(change.attempts), reply->function != FUNCTION_decrement_cas},
 		field_json(change.verdict.detail),
 	};
@@ -205,17 +202,6 @@ void
 reply_verdict(Reply *reply, Verdict verdict)
 {
 	reply_change(reply, (Change){.verdict = verdict});
-}
-
-static const Jsonb *
-receipt_detail(Receipt receipt)
-{
-	Detail detail = {0};
-
-	if (!is_ok(receipt.verdict) || receipt.order == NULL || !receipt.order->in_review)
-		return receipt.verdict.detail;
-	detail_bool(&detail, "in_review", true);
-	return detail_finish(&detail);
 }
 
 void

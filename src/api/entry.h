@@ -35,8 +35,8 @@ extern Datum entry_run(FunctionCallInfo fcinfo, FunctionId function, const char 
 					   Access access, Body body);
 
 /*
- * Defines stock_<name>, followed by its body.  When a function's SQL signature
- * changes, give its symbol a version, so that the old one cannot be called amiss.
+ * Defines stock_<name>, followed by its body.  A call through a signature
+ * with another number of arguments is refused.
  */
 #define STOCK_FUNCTION(name, nargs, access)                                                        \
 	static void name##_body(FunctionCallInfo fcinfo, Reply *reply);                                \
@@ -48,8 +48,9 @@ extern Datum entry_run(FunctionCallInfo fcinfo, FunctionId function, const char 
 	}                                                                                              \
 	static void name##_body(FunctionCallInfo fcinfo, Reply *reply)
 
-/* The last argument */
-#define ARG_SHOP() arg_name(ARG(PG_NARGS() - 1, "shop"))
+/* The shop is the last argument, unless the function has gained more since its release. */
+#define ARG_SHOP_AT(n) ((n) < PG_NARGS() ? arg_name(ARG(n, "shop")) : "default")
+#define ARG_SHOP() ARG_SHOP_AT(fcinfo->flinfo->fn_nargs - 1)
 
 /* Fields of a result row */
 #define FIELD(datum) ((NullableDatum){datum, false})

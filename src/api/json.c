@@ -279,3 +279,11 @@ json_ip(const Json *json)
 	ip_bits(ip) = ip_maxbits(ip);
 	return network_normalize(ip);
 }
+
+bool
+json_bool(const Json *json)
+{
+	if (json->value.type != jbvBool)
+		reject(must_be(json, "true or false"), &json->path);
+	return json->value.val.boolean;
+}

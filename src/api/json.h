@@ -41,5 +41,6 @@ extern int64 json_deadline(const Json *json);
 extern TimestampTz json_time(const Json *json);
 extern Numeric json_number(const Json *json);
 extern inet *json_ip(const Json *json);
+extern bool json_bool(const Json *json);
 
 #endif

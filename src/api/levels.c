@@ -6,27 +6,28 @@
 
 #include "api/documents.h"
 #include "api/entry.h"
-#include "utils/timestamp.h"
+#include "domain/repair/repair.h"
 
 #define DEFAULT_ATTEMPTS 5
 #define DEFAULT_RETRY_US (5 * USECS_PER_SEC)
 
-/* The three arguments that all of them begin with, and the shop */
+/* The three arguments that all of them begin with, and the shop with the location after it */
 static LevelRequest
-read_request(FunctionCallInfo fcinfo, int64 least)
+read_request(FunctionCallInfo fcinfo, int64 least, int shop)
 {
 	LevelRequest request = {.sku = arg_sku(ARG(0, "sku")), .counted_at = NO_TIME};
 
 	request.quantity = arg_units(ARG(1, "quantity"), least);
 	request.idempotency_key = arg_optional_name(ARG(2, "idempotency_key"));
-	request.shop = ARG_SHOP();
+	request.shop = ARG_SHOP_AT(shop);
+	request.location = arg_location(ARG(shop + 1, "location"));
 	return request;
 }
 
 static LevelRequest
-read_versioned_request(FunctionCallInfo fcinfo, int64 least)
+read_versioned_request(FunctionCallInfo fcinfo, int64 least, int shop)
 {
-	LevelRequest request = read_request(fcinfo, least);
+	LevelRequest request = read_request(fcinfo, least, shop);
 
 	request.has_version = !PG_ARGISNULL(3);
 	request.expected_version = request.has_version ? PG_GETARG_INT64(3) : 0;
@@ -34,33 +35,26 @@ read_versioned_request(FunctionCallInfo fcinfo, int64 least)
 	return request;
 }
 
-static TimestampTz
-arg_counted_at(Argument arg)
+STOCK_FUNCTION(create_item, 4, ACCESS_WRITE)
 {
-	TimestampTz counted_at = arg_optional_time(arg);
+	LevelRequest request = {.sku = arg_sku(ARG(0, "sku"))};
 
-	if (counted_at > GetCurrentTimestamp())
-		reject(flaw_of(ERRCODE_INVALID_PARAMETER_VALUE, "must not be in the future"), &arg.path);
-	return counted_at;
+	request.quantity = arg_units(ARG(1, "quantity"), 0);
+	request.shop = ARG_SHOP_AT(2);
+	request.location = arg_location(ARG(3, "location"));
+	reply_change(reply, level_create(&request));
 }
 
-STOCK_FUNCTION(create_item, 3, ACCESS_WRITE)
+STOCK_FUNCTION(decrement, 7, ACCESS_WRITE)
 {
-	const char *sku = arg_sku(ARG(0, "sku"));
-
-	reply_change(reply, level_create(ARG_SHOP(), sku, arg_units(ARG(1, "quantity"), 0)));
-}
-
-STOCK_FUNCTION(decrement, 6, ACCESS_WRITE)
-{
-	LevelRequest request = read_versioned_request(fcinfo, 1);
+	LevelRequest request = read_versioned_request(fcinfo, 1, 5);
 
 	reply_change(reply, level_decrement(&request));
 }
 
-STOCK_FUNCTION(decrement_cas, 7, ACCESS_WRITE)
+STOCK_FUNCTION(decrement_cas, 8, ACCESS_WRITE)
 {
-	LevelRequest request = read_request(fcinfo, 1);
+	LevelRequest request = read_request(fcinfo, 1, 6);
 
 	request.max_attempts = arg_int_or(ARG(3, "max_attempts"), DEFAULT_ATTEMPTS);
 	request.retry_for_us =
@@ -69,36 +63,36 @@ STOCK_FUNCTION(decrement_cas, 7, ACCESS_WRITE)
 	reply_change(reply, level_decrement(&request));
 }
 
-STOCK_FUNCTION(increment, 6, ACCESS_WRITE)
+STOCK_FUNCTION(increment, 7, ACCESS_WRITE)
 {
-	LevelRequest request = read_versioned_request(fcinfo, 1);
+	LevelRequest request = read_versioned_request(fcinfo, 1, 5);
 
 	reply_change(reply, level_increment(&request));
 }
 
-STOCK_FUNCTION(set_available, 6, ACCESS_WRITE)
+STOCK_FUNCTION(set_available, 7, ACCESS_WRITE)
 {
-	LevelRequest request = read_versioned_request(fcinfo, 0);
+	LevelRequest request = read_versioned_request(fcinfo, 0, 5);
 
 	reply_change(reply, level_set_available(&request));
 }
 
-STOCK_FUNCTION(set_on_hand, 7, ACCESS_WRITE)
+STOCK_FUNCTION(set_on_hand, 8, ACCESS_WRITE)
 {
-	LevelRequest request = read_versioned_request(fcinfo, 0);
+	LevelRequest request = read_versioned_request(fcinfo, 0, 6);
 
-	request.counted_at = arg_counted_at(ARG(5, "counted_at"));
+	request.counted_at = arg_past_time(ARG(5, "counted_at"));
 	reply_change(reply, level_set_on_hand(&request));
 }
 
-STOCK_FUNCTION(set_on_hand_batch, 4, ACCESS_WRITE)
+STOCK_FUNCTION(set_on_hand_batch, 5, ACCESS_WRITE)
 {
-	TimestampTz counted_at = arg_counted_at(ARG(1, "counted_at"));
+	TimestampTz counted_at = arg_past_time(ARG(1, "counted_at"));
 	int ncounts;
-	Count *counts = arg_counts(ARG(0, "counts"), &ncounts);
+	Count *counts = arg_counts(ARG(0, "counts"), arg_location(ARG(4, "location")), &ncounts);
 
 	reply_expect_many(reply);
-	counts_record(ARG_SHOP(), counts, ncounts, counted_at,
+	counts_record(ARG_SHOP_AT(3), counts, ncounts, counted_at,
 				  arg_bool_or(ARG(2, "create_missing"), false));
 	for (const Count *count = counts; count < counts + ncounts; count++)
 	{
@@ -106,9 +100,7 @@ STOCK_FUNCTION(set_on_hand_batch, 4, ACCESS_WRITE)
 			field_text(count->sku),
 			FIELD(BoolGetDatum(is_ok(count->verdict))),
 			field_text(outcome_words[count->verdict.outcome]),
-			count->item != NULL
-				? FIELD(Int64GetDatum(counter_level(count->item->counter).figures.available))
-				: NULL_FIELD,
+			{Int64GetDatum(pool_show(count->pool).available), count->pool == NULL},
 			field_json(count->verdict.detail),
 		};
 
@@ -130,7 +122,7 @@ STOCK_FUNCTION(archive_item, 3, ACCESS_WRITE)
 
 STOCK_FUNCTION(repair, 2, ACCESS_WRITE)
 {
-	reply_change(reply, level_repair(ARG_SHOP(), arg_sku(ARG(0, "sku"))));
+	reply_change(reply, repair_item(ARG_SHOP(), arg_sku(ARG(0, "sku"))));
 }
 
 STOCK_FUNCTION(available, 2, ACCESS_READ)
@@ -139,6 +131,6 @@ STOCK_FUNCTION(available, 2, ACCESS_READ)
 
 	fcinfo->isnull = item == NULL;
 	if (item != NULL)
-		reply->result = Int64GetDatum(counter_level(item->counter).figures.available);
+		reply->result = Int64GetDatum(item_show(item).available);
 	reply_count(reply, item != NULL ? ACCEPTED : REFUSED(UNKNOWN_SKU));
 }

@@ -20,11 +20,16 @@ place_one(FunctionCallInfo fcinfo, Reply *reply, Lines lines, int buyer)
 	placement.ttl_us = arg_duration_or(ARG(buyer + 1, "ttl"), DURATION_DEADLINE, 0);
 	placement.sale_key = arg_optional_name(ARG(buyer + 2, "sale_key"));
 	arg_context(ARG(buyer + 3, "context"), &placement.facts);
-	orders_place(ARG_SHOP(), &placement, 1);
+	if (buyer + 5 < PG_NARGS())
+	{
+		placement.locations = arg_locations(ARG(buyer + 5, "locations"));
+		placement.unsplit = !arg_bool_or(ARG(buyer + 6, "split"), true);
+	}
+	orders_place(ARG_SHOP_AT(buyer + 4), &placement, 1);
 	reply_receipt(reply, placement.order_key, placement.receipt);
 }
 
-STOCK_FUNCTION(place_order, 8, ACCESS_WRITE)
+STOCK_FUNCTION(place_order, 10, ACCESS_WRITE)
 {
 	Line line = {.sku = arg_sku(ARG(1, "sku"))};
 
@@ -32,7 +37,7 @@ STOCK_FUNCTION(place_order, 8, ACCESS_WRITE)
 	place_one(fcinfo, reply, (Lines){1, &line}, 3);
 }
 
-STOCK_FUNCTION(place_cart, 7, ACCESS_WRITE)
+STOCK_FUNCTION(place_cart, 9, ACCESS_WRITE)
 {
 	place_one(fcinfo, reply, arg_lines(ARG(1, "lines")), 2);
 }
@@ -53,7 +58,8 @@ act_as(FunctionCallInfo fcinfo, Reply *reply, OrderAction action, const char *op
 	   OrderRequest request)
 {
 	request.order_key = arg_name(ARG(0, "order_key"));
-	request.shop = ARG_SHOP();
+	if (request.shop == NULL)
+		request.shop = ARG_SHOP();
 	reply_receipt(reply, request.order_key, order_act(action, operation, &request));
 }
 
@@ -116,35 +122,50 @@ STOCK_FUNCTION(review_order, 3, ACCESS_WRITE)
 		(OrderRequest){.approve = DatumGetBool(arg_value(ARG(1, "approve")))});
 }
 
-/* Without a key, a retry that names lines could not be told from a second parcel. */
-static OrderRequest
-read_parcel(Argument lines, Argument key)
+STOCK_FUNCTION(move_order, 4, ACCESS_WRITE)
 {
-	OrderRequest request = {.idempotency_key = arg_optional_name(key)};
+	OrderRequest request = {.location = arg_sku(ARG(1, "location"))};
 
-	if (arg_given(lines))
-		request.lines = arg_lines(lines);
-	if (arg_given(lines) && !arg_given(key))
-		reject(flaw_of(ERRCODE_NULL_VALUE_NOT_ALLOWED, "must not be null when lines are given"),
-			   &key.path);
+	if (!PG_ARGISNULL(2))
+		request.lines = arg_lines(ARG(2, "lines"));
+	act(fcinfo, reply, order_relocate, request);
+}
+
+/* The lines at this position, and the key and the shop that follow them */
+static OrderRequest
+read_parcel(FunctionCallInfo fcinfo, int lines)
+{
+	OrderRequest request = {0};
+
+	if (!PG_ARGISNULL(lines))
+		request.lines = arg_lines(ARG(lines, "lines"));
+	request.idempotency_key = arg_parcel_key(ARG(lines + 1, "idempotency_key"), request.lines);
+	request.shop = ARG_SHOP_AT(lines + 2);
 	return request;
 }
 
-STOCK_FUNCTION(ship, 4, ACCESS_WRITE)
+STOCK_FUNCTION(ship, 5, ACCESS_WRITE)
 {
-	act(fcinfo, reply, order_ship, read_parcel(ARG(1, "lines"), ARG(2, "idempotency_key")));
+	OrderRequest request = read_parcel(fcinfo, 1);
+
+	request.location = arg_location(ARG(4, "location"));
+	act(fcinfo, reply, order_ship, request);
 }
 
-STOCK_FUNCTION(cancel_lines, 4, ACCESS_WRITE)
+STOCK_FUNCTION(cancel_lines, 5, ACCESS_WRITE)
 {
-	act(fcinfo, reply, order_cancel_lines, read_parcel(ARG(1, "lines"), ARG(2, "idempotency_key")));
+	OrderRequest request = read_parcel(fcinfo, 1);
+
+	request.reason = arg_reason(ARG(4, "reason"));
+	act(fcinfo, reply, order_cancel_lines, request);
 }
 
-STOCK_FUNCTION(return_lines, 5, ACCESS_WRITE)
+STOCK_FUNCTION(return_lines, 6, ACCESS_WRITE)
 {
-	OrderRequest request = read_parcel(ARG(2, "lines"), ARG(3, "idempotency_key"));
+	OrderRequest request = read_parcel(fcinfo, 2);
 
 	request.restock = DatumGetBool(arg_value(ARG(1, "restock")));
+	request.location = arg_location(ARG(5, "location"));
 	act_as(fcinfo, reply, order_return_lines,
 		   request.restock ? "return_lines+restock" : "return_lines", request);
 }

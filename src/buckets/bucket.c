@@ -31,6 +31,21 @@ static struct
 /* The last transaction in which a call ended holding a bucket */
 static FullTransactionId holder_xid;
 
+/* The items of those buckets, each as one of 64 bits */
+static uint64 held_items;
+
+static inline uint64
+item_bit(const Counter *counter)
+{
+	return UINT64CONST(1) << (item_id_of(counter->id) % 64);
+}
+
+static inline int
+usual_place(int64 id)
+{
+	return (int) ((uint64) (id + location_of(id) * INT64CONST(37)) % USUAL_SLOTS);
+}
+
 static void
 raise_damaged(const char *problem)
 {
@@ -68,7 +83,7 @@ read_bucket(int64 id, int64 slot, BucketRow *bucket)
 static bool
 read_usual(int64 id, BucketRow *bucket)
 {
-	int i = (int) ((uint64) id % USUAL_SLOTS);
+	int i = usual_place(id);
 
 	if (usual[i].counter_id == id && usual[i].slot > 0)
 	{
@@ -104,7 +119,7 @@ bucket_read_random(BucketRow *bucket)
 void
 bucket_make_usual(const BucketRow *bucket)
 {
-	int i = (int) ((uint64) bucket->counter_id % USUAL_SLOTS);
+	int i = usual_place(bucket->counter_id);
 
 	usual[i].counter_id = bucket->counter_id;
 	usual[i].slot = bucket->slot;
@@ -262,6 +277,13 @@ buckets_held_by_earlier_call(void)
 		   FullTransactionIdEquals(holder_xid, GetTopFullTransactionIdIfAny());
 }
 
+/* By an earlier call, at any location */
+bool
+buckets_of_item_may_be_held(const Counter *counter)
+{
+	return (held_items & item_bit(counter)) != 0 && buckets_held_by_earlier_call();
+}
+
 bool
 bucket_is_held(const Counter *counter, int64 slot)
 {
@@ -360,6 +382,7 @@ write_buckets(void *arg)
 {
 	Counter *counter = arg;
 
+	held_items = (buckets_held_by_earlier_call() ? held_items : 0) | item_bit(counter);
 	holder_xid = GetTopFullTransactionIdIfAny();
 	if (!counter->changed)
 		return;

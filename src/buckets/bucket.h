@@ -31,6 +31,7 @@ struct Counter
 {
 	int64 id;
 	bool is_quota;
+	bool has_siblings; /* its item has other counters */
 
 	List *held;		 /* the BucketRows that are locked, as stored */
 	Level own;		 /* their sum, with this call's changes */
@@ -79,6 +80,7 @@ extern void buckets_survey_stored(Counter *counter, Survey *survey);
 extern bool buckets_form_tree(const Counter *counter);
 extern void buckets_forget(Counter *counter);
 extern bool buckets_held_by_earlier_call(void);
+extern bool buckets_of_item_may_be_held(const Counter *counter);
 extern bool buckets_include_mine(int64 counter_id);
 extern bool bucket_is_held(const Counter *counter, int64 slot);
 extern void bucket_adopt(Counter *counter, const BucketRow *bucket);

@@ -23,7 +23,10 @@ counter_get(int64 id)
 	if (counter == NULL)
 	{
 		counter = palloc(sizeof(Counter));
-		*counter = (Counter){.id = id, .counted_at = NO_TIME, .busy_until = NO_TIME};
+		*counter = (Counter){.id = id,
+							 .has_siblings = id != item_id_of(id),
+							 .counted_at = NO_TIME,
+							 .busy_until = NO_TIME};
 		call_remember(MEMO_COUNTER, id, NULL, counter);
 	}
 	return counter;
@@ -38,15 +41,36 @@ quota_get(int64 sale_id)
 	return counter;
 }
 
-/* Makes it a new, empty counter at version 1, held whole. */
 void
-counter_create(Counter *counter)
+counter_note_siblings(Counter *counter)
 {
-	BucketRow root = {.counter_id = counter->id, .version = 1, .counted_at = NO_TIME};
+	counter->has_siblings = true;
+}
+
+/* Makes it a new, empty counter at version 0, held whole. */
+void
+counter_create_unused(Counter *counter)
+{
+	BucketRow root = {.counter_id = counter->id, .counted_at = NO_TIME};
 
 	bucket_adopt(counter, &root);
 	counter->rest = (Level){0};
-	counter->knows_rest = counter->whole = counter->changed = counter->is_new = true;
+	counter->knows_rest = counter->whole = counter->changed = true;
+}
+
+/* Takes a counter that is held whole to its first version, where this call's changes leave it. */
+void
+counter_begin_use(Counter *counter)
+{
+	counter->own.version++;
+	counter->changed = counter->is_new = true;
+}
+
+void
+counter_create(Counter *counter)
+{
+	counter_create_unused(counter);
+	counter_begin_use(counter);
 }
 
 static int64
@@ -68,6 +92,12 @@ counter_has(Counter *counter, int64 units)
 		counter->knows_rest = bucket_is_all(counter, &bucket);
 	}
 	return known_available(counter) >= units || counter_level(counter).figures.available >= units;
+}
+
+int64
+counter_held_units(const Counter *counter)
+{
+	return counter->own.figures.available;
 }
 
 /* Of a counter of which something is held */

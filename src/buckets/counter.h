@@ -13,7 +13,11 @@
 /* counter.c: reading and changing */
 extern Counter *counter_get(int64 id);
 extern Counter *quota_get(int64 sale_id);
+extern void counter_note_siblings(Counter *counter);
 extern void counter_create(Counter *counter);
+extern void counter_create_unused(Counter *counter);
+extern void counter_begin_use(Counter *counter);
+extern int64 counter_held_units(const Counter *counter);
 extern bool counter_has(Counter *counter, int64 units);
 extern bool counter_in_shortfall(const Counter *counter);
 extern Level counter_level(Counter *counter);
@@ -44,9 +48,15 @@ extern bool counter_is_free(Counter *counter, TransactionId *holder);
 extern bool counters_held_by_earlier_call(void);
 extern bool counter_is_held(const Counter *counter);
 extern bool counter_is_contended(const Counter *counter, int64 units);
+extern int64 counter_out_of_reach(const Counter *counter);
 
 /* total.c */
-extern int64 counters_available(int64 set_id, Ids ids, int64 enough);
+/* So few counters are better read by key, which is not slowed by dead versions of their buckets. */
+#define FEW_COUNTERS 32
+
+typedef int64 (*UnitsOf)(int64 counter_id);
+
+extern int64 counters_available(int64 set_id, Ids ids, UnitsOf units_of, int64 enough);
 
 /* spread.c */
 extern List *counters_idle(void);

@@ -22,6 +22,30 @@ add_units(int64 a, int64 b)
 /* bucket.h has its inside, and counter.h its uses. */
 typedef struct Counter Counter;
 
+/*
+ * An item has a counter at each of its locations, whose id has the location's number above the
+ * item's id.  The default location is number zero.  This is part of the stored format.
+ */
+#define LOCATION_SHIFT 48
+
+static inline int64
+pool_id_of(int64 item_id, int64 location)
+{
+	return item_id + (location << LOCATION_SHIFT);
+}
+
+static inline int64
+item_id_of(int64 pool_id)
+{
+	return pool_id & ((INT64CONST(1) << LOCATION_SHIFT) - 1);
+}
+
+static inline int16
+location_of(int64 pool_id)
+{
+	return (int16) (pool_id >> LOCATION_SHIFT);
+}
+
 typedef struct Level
 {
 	Figures figures;

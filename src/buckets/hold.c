@@ -415,3 +415,13 @@ counter_is_contended(const Counter *counter, int64 units)
 {
 	return counter->contended && counter->own.figures.available < units;
 }
+
+/* The units that this call, in any attempt, has found it a deadlock to wait for */
+int64
+counter_out_of_reach(const Counter *counter)
+{
+	const int64 *units =
+		buckets_held_by_earlier_call() ? call_recall(MEMO_OUT_OF_REACH, counter->id, NULL) : NULL;
+
+	return units != NULL ? *units : 0;
+}

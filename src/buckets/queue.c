@@ -15,13 +15,14 @@
  *
  * A transaction's first call waits only in the lock order (domain/needs.c), and holds
  * nothing of the counter that it waits for.  A later call can step out of that order even
- * if it takes items by SKU, in two ways:
+ * if it takes items by SKU, in three ways:
  *
  * - It needs more of an item of which it holds a bucket.  Only waits of this kind can form
  *   a cycle on one item, so the one that would close it can tell, and gives up instead.
  * - It needs a quota while it holds an item.  Here a first call may close the cycle, and
  *   that must not give up.  So this caller polls, and keeps checking.  If it only gives
  *   units back, it adds a spare bucket and does not wait at all.
+ * - It needs units of an item that it holds at another location.  It polls likewise.
  *
  * Any other later call that would close a cycle fails at once as a deadlock, so that those
  * who were waiting already go on.  Expiry must not cause one, so once it holds anything it
@@ -50,10 +51,15 @@
 /* How long a caller polls for one transaction before it looks again */
 #define POLL_US (10 * INT64CONST(1000))
 
+/* Whether a first call, which keeps to the lock order, could close a cycle with this one */
 static bool
-is_late_for_quota(const Search *search)
+is_late(const Search *search)
 {
-	return search->counter->is_quota && buckets_held_by_earlier_call();
+	if (search->counter->is_quota)
+		return buckets_held_by_earlier_call();
+	return search->counter->has_siblings &&
+		   (search->goal.want > 0 || search->goal.version != NULL) &&
+		   buckets_of_item_may_be_held(search->counter);
 }
 
 static bool
@@ -61,19 +67,19 @@ must_poll(const Search *search)
 {
 	if (search->goal.jumps_queue)
 		return search->counter->is_quota || TransactionIdIsValid(GetTopTransactionIdIfAny());
-	return is_late_for_quota(search);
+	return is_late(search);
 }
 
 /* Whoever has closed the gate may be waiting for a caller that is out of the lock order. */
 static bool
 is_out_of_order(const Search *search)
 {
-	return search_is_holder(search) || is_late_for_quota(search) || search->goal.jumps_queue;
+	return search_is_holder(search) || is_late(search) || search->goal.jumps_queue;
 }
 
 /*
- * Returns whether the caller may now lock buckets.  Anyone may wait at a quota's gate, because
- * its closer only polls, and only for a drain.
+ * Returns whether the caller may now lock buckets.  Anyone may wait at a gate while buckets are
+ * free, because its closer then only polls, and only for a drain.
  */
 bool
 queue_enter_gate(Search *search, bool for_several)
@@ -144,7 +150,7 @@ should_close_gate(const Search *search)
 {
 	bool several = needs_several(search);
 
-	if (search->goal.only_await || (is_late_for_quota(search) && !search->goal.jumps_queue) ||
+	if (search->goal.only_await || (is_late(search) && !search->goal.jumps_queue) ||
 		!(several || is_urgent(search)))
 		return false;
 	return one_holds_all(search) || !needs_old_holder(search) ||
@@ -216,7 +222,7 @@ choose_safe_holder(Search *search)
 	TransactionId holder = choose_holder(search);
 	int nbusy = search->nbusy;
 
-	search->check.polls = is_late_for_quota(search);
+	search->check.polls = is_late(search);
 	search->check.wants_whole = search->goal.whole ? search->counter->id : 0;
 	cycle_check_begin(&search->check);
 	if (search->goal.whole || cycle_check_waits_for_me(&search->check, holder))
@@ -245,12 +251,15 @@ static bool
 give_way(Search *search)
 {
 	Goal *goal = &search->goal;
+	int64 *out_of_reach = palloc(sizeof(int64));
 
 	if (!is_out_of_order(search) || (goal->want == 0 && goal->version == NULL))
 		raise_deadlock();
 	search->counter->contended = true;
 	goal->want = search->counter->own.figures.available + units_in(search->free, search->nfree) +
 				 units_in(search->busy, search->nbusy);
+	*out_of_reach = counter_level(search->counter).figures.available - goal->want;
+	call_remember(MEMO_OUT_OF_REACH, search->counter->id, NULL, out_of_reach);
 	return !goal->whole && goal->want >= goal->least;
 }
 
@@ -344,8 +353,8 @@ queue_await_holders(Search *search)
 	TransactionId holder;
 
 	gate_step_back(&search->gate);
-	if (is_late_for_quota(search) && search->missing <= 0 && !search->goal.whole &&
-		spare_add(search->counter))
+	if (search->counter->is_quota && is_late(search) && search->missing <= 0 &&
+		!search->goal.whole && spare_add(search->counter))
 		return true;
 	if (deadline_has_passed(search->goal.deadline))
 		return false;

@@ -11,9 +11,6 @@
 #include "buckets/counter.h"
 #include "tables/row.h"
 
-/* So few counters are read by key, which is not slowed by dead versions of their buckets. */
-#define FEW_COUNTERS 32
-
 /* Passing over this many buckets of other counters costs about as much as a new search. */
 #define MAX_STRAYS 16
 
@@ -30,6 +27,7 @@ typedef struct Finds
 typedef struct Total
 {
 	Ids ids;
+	UnitsOf units_of;
 	int64 enough;
 	int64 units;
 	Finds finds;
@@ -52,7 +50,7 @@ static void
 add_by_key(Total *total, int place)
 {
 	if (total->units < total->enough && place < total->ids.count)
-		add(total, place, counter_level(counter_get(total->ids.at[place])).figures.available);
+		add(total, place, total->units_of(total->ids.at[place]));
 }
 
 /* Adds counters from this place on, while they lie close together.  Returns the next place. */
@@ -89,29 +87,23 @@ add_range(Total *total, int place, int end)
 
 /*
  * The sum over these counters, or enough if that is less.  The ids are sorted, and set_id is
- * the same whenever the caller asks about much the same ones.
+ * the same whenever the caller asks about much the same ones.  units_of reads one of them, which
+ * may not exist.
  */
 int64
-counters_available(int64 set_id, Ids ids, int64 enough)
+counters_available(int64 set_id, Ids ids, UnitsOf units_of, int64 enough)
 {
 	Finds *last = &remembered[(uint64) set_id % REMEMBERED_SETS];
 	int known = last->set_id == set_id ? last->count : 0;
 	int start = known > 0 ? Min(last->places[0], ids.count) : 0;
-	Total total = {.ids = ids, .enough = enough};
-
-	if (ids.count <= FEW_COUNTERS)
-	{
-		for (int place = 0; place < ids.count; place++)
-			add_by_key(&total, place);
-		return Min(total.units, enough);
-	}
+	Total total = {.ids = ids, .units_of = units_of, .enough = enough};
 
 	/* A full list was probably cut short, and then only says where to start. */
 	for (int i = 0; i < known && known < FEW_COUNTERS; i++)
 		add_by_key(&total, last->places[i]);
 	if (total.units < enough)
 	{
-		total = (Total){.ids = ids, .enough = enough, .finds.set_id = set_id};
+		total = (Total){.ids = ids, .units_of = units_of, .enough = enough, .finds.set_id = set_id};
 		add_range(&total, start, ids.count);
 		add_range(&total, 0, start);
 		*last = total.finds;

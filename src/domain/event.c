@@ -123,7 +123,10 @@ events_subscribe(const char *shop, const char *name, List *kinds)
 	bool same = true;
 
 	if (row_claim_or_lock(SUBSCRIBER_BY_NAME, &subscriber.row) == CLAIM_INSERTED)
+	{
+		table_announce_change(TABLE_SUBSCRIBER); /* see subscribers_are_unused() */
 		return ACCEPTED;
+	}
 	for (int kind = 0; kind < NUM_EVENT_KINDS; kind++)
 		same &= wants(kinds, kind) == wants(subscriber.kinds, kind);
 	if (same)

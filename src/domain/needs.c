@@ -5,14 +5,14 @@
  * A call first claims its keys, in sorted order: an idempotency key, then order
  * keys or the row of the order or sale that it is about.  It then lists all else
  * that it needs, and takes that here, each thing once: buyers' tallies, addresses,
- * quotas, and items by SKU.  Nothing is taken later that could mean a wait, so
- * transactions of one call each cannot deadlock.  buckets/queue.c deals with the calls
- * that follow a transaction's first.
+ * quotas, items by SKU, and an item's counters by id.  Nothing is taken later that could
+ * mean a wait, so transactions of one call each cannot deadlock.  buckets/queue.c deals with
+ * the calls that follow a transaction's first.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "domain/levels/item.h"
+
 #include "domain/needs.h"
 
 typedef enum Rank
@@ -32,7 +32,9 @@ typedef struct Need
 	int64 units;
 	int64 least; /* the smallest of the needs that this one sums */
 	int64 incoming;
-	const char *sku; /* of an item */
+	const char *sku;	   /* of an item */
+	StockItem *whole_item; /* if all its pools are needed */
+	const Pool *new_pool;  /* if it did not exist when it was asked for */
 } Need;
 
 static void
@@ -53,22 +55,69 @@ need_tally(Needs *needs, Tally *tally, int64 units)
 void
 need_quota(Needs *needs, int64 sale_id, int64 units)
 {
-	add_need(needs, (Need){.rank = RANK_QUOTA, .id = sale_id, .units = units});
+	add_need(needs, (Need){.rank = RANK_QUOTA, .id = sale_id, .units = units, .least = units});
+}
+
+/* Any bucket of the line's pool */
+void
+need_line(Needs *needs, const OrderLine *line)
+{
+	add_need(needs, (Need){.rank = RANK_ITEM, .id = line->pool_id, .sku = line->sku});
+}
+
+static Need
+need_of(const Pool *pool)
+{
+	return (Need){.rank = RANK_ITEM, .id = pool->id, .sku = pool->item->stored.sku};
+}
+
+/* Fewer than least are of no use. */
+void
+need_units(Needs *needs, const Pool *pool, int64 least, int64 units)
+{
+	Need need = need_of(pool);
+
+	need.least = least;
+	need.units = units;
+	add_need(needs, need);
+}
+
+/* What pool_open() needs */
+void
+need_pool_to_exist(Needs *needs, const Pool *pool)
+{
+	Need home = need_of(&pool->item->home);
+
+	home.whole = true;
+	if (!pool_exists(pool))
+		add_need(needs, home);
+}
+
+static void
+add_pool_need(Needs *needs, const Pool *pool, Need need)
+{
+	need_pool_to_exist(needs, pool);
+	if (pool != &pool->item->home && !pool_exists(pool))
+		need.new_pool = pool;
+	add_need(needs, need);
 }
 
 void
-need_item(Needs *needs, const OrderLine *line, int64 units)
+need_restock(Needs *needs, const Pool *pool, int64 incoming)
 {
-	add_need(needs,
-			 (Need){.rank = RANK_ITEM, .id = line->item_id, .sku = line->sku, .units = units});
+	Need need = need_of(pool);
+
+	need.incoming = incoming;
+	add_pool_need(needs, pool, need);
 }
 
 void
-need_restock(Needs *needs, const OrderLine *line, int64 incoming)
+need_whole_pool(Needs *needs, const Pool *pool)
 {
-	add_need(
-		needs,
-		(Need){.rank = RANK_ITEM, .id = line->item_id, .sku = line->sku, .incoming = incoming});
+	Need need = need_of(pool);
+
+	need.whole = true;
+	add_pool_need(needs, pool, need);
 }
 
 void
@@ -77,13 +126,16 @@ need_whole_quota(Needs *needs, int64 sale_id)
 	add_need(needs, (Need){.rank = RANK_QUOTA, .id = sale_id, .whole = true});
 }
 
+/* For a call that needs nothing else of the item */
 void
 need_whole_item(Needs *needs, int64 item_id)
 {
-	add_need(needs, (Need){.rank = RANK_ITEM,
-						   .id = item_id,
-						   .sku = item_by_id(item_id)->stored.sku,
-						   .whole = true});
+	StockItem *item = item_by_id(item_id);
+	Need need = need_of(&item->home);
+
+	need.whole = true;
+	need.whole_item = item;
+	add_need(needs, need);
 }
 
 static int
@@ -94,7 +146,7 @@ compare_needs(const ListCell *a, const ListCell *b)
 
 	if (first->rank != second->rank)
 		return first->rank < second->rank ? -1 : 1;
-	if (first->id != second->id && first->rank == RANK_ITEM)
+	if (item_id_of(first->id) != item_id_of(second->id) && first->rank == RANK_ITEM)
 		return strcmp(first->sku, second->sku);
 	if (first->id != second->id)
 		return first->id < second->id ? -1 : 1;
@@ -115,12 +167,11 @@ arrange(Needs *needs)
 	{
 		Need *need = list_nth(list, i);
 
-		need->least = need->units;
 		if (count > 0 && compare_needs(list_nth_cell(list, count - 1), list_nth_cell(list, i)) == 0)
 		{
 			Need *sum = list_nth(list, count - 1);
 
-			sum->least = Min(sum->least, need->units);
+			sum->least = Min(sum->least, need->least);
 			sum->units = add_units(sum->units, need->units);
 			sum->incoming = add_units(sum->incoming, need->incoming);
 			sum->whole |= need->whole;
@@ -144,12 +195,16 @@ counter_of(const Need *need)
 static void
 await_later_counters(const List *list)
 {
-	for (int i = 1; i < list_length(list); i++)
+	for (int i = 0; i < list_length(list); i++)
 	{
 		const Need *need = list_nth(list, i);
+		StockItem *item = need->whole_item;
 
-		if (((const Need *) list_nth(list, i - 1))->tally == NULL)
+		if (i > 0 && ((const Need *) list_nth(list, i - 1))->tally == NULL &&
+			need->new_pool == NULL)
 			counter_await(counter_of(need), need->least, need->units, need->whole);
+		for (int n = 0; item != NULL && n < item->stored.locations.count; n++)
+			counter_await(pool_get(item, item->stored.locations.at[n])->counter, 0, 0, true);
 	}
 }
 
@@ -166,8 +221,12 @@ needs_hold(Needs *needs)
 	{
 		const Need *need = lfirst(cell);
 
+		if (need->new_pool != NULL && pool_is_new(need->new_pool))
+			continue;
 		if (need->tally != NULL)
 			tally_hold(need->tally, need->units);
+		else if (need->whole_item != NULL)
+			item_hold_whole(need->whole_item);
 		else if (need->whole)
 			counter_hold_whole(counter_of(need));
 		else if (need->incoming > 0)

@@ -5,6 +5,7 @@
 #ifndef STOCK_NEEDS_H
 #define STOCK_NEEDS_H
 
+#include "domain/levels/pool.h"
 #include "domain/sales/tally.h"
 
 typedef struct Needs
@@ -29,10 +30,15 @@ typedef struct Obstacle
 /* units is what may be taken; with zero, any bucket will do. */
 extern void need_tally(Needs *needs, Tally *tally, int64 units);
 extern void need_quota(Needs *needs, int64 sale_id, int64 units);
-extern void need_item(Needs *needs, const OrderLine *line, int64 units);
-extern void need_restock(Needs *needs, const OrderLine *line, int64 incoming);
+extern void need_line(Needs *needs, const OrderLine *line);
+extern void need_units(Needs *needs, const Pool *pool, int64 least, int64 units);
 extern void need_whole_quota(Needs *needs, int64 sale_id);
 extern void need_whole_item(Needs *needs, int64 item_id);
+
+/* These are for pools that may be new. */
+extern void need_pool_to_exist(Needs *needs, const Pool *pool);
+extern void need_restock(Needs *needs, const Pool *pool, int64 incoming);
+extern void need_whole_pool(Needs *needs, const Pool *pool);
 
 extern void needs_hold(Needs *needs);
 

@@ -35,3 +35,11 @@ request_withdraw(RequestRow *request)
 	if (request->idempotency_key != NULL)
 		row_delete(&request->row);
 }
+
+/* An operation's name for a fingerprint.  The location may be NULL. */
+const char *
+request_at_location(const char *operation, const char *location)
+{
+	return location != NULL ? psprintf("%s+at %zu:%s", operation, strlen(location), location)
+							: operation;
+}

@@ -10,5 +10,6 @@
 
 extern bool request_is_repeat(RequestRow *request, bool claim, Verdict *verdict);
 extern void request_withdraw(RequestRow *request);
+extern const char *request_at_location(const char *operation, const char *location);
 
 #endif

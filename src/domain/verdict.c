@@ -73,8 +73,8 @@ detail_seconds(Detail *detail, const char *name, int64 microseconds)
 							.val.numeric = int64_div_fast_to_numeric(microseconds, 6)});
 }
 
-static void
-add_entry(Detail *detail, const char *list_name, const Detail *entry)
+void
+detail_add_entry(Detail *detail, const char *list_name, const Detail *entry)
 {
 	JsonbValue *list = &detail->list;
 	int count = list->val.array.nElems++;
@@ -96,7 +96,7 @@ detail_line(Detail *detail, const char *sku, int64 quantity)
 
 	detail_text(&entry, "sku", sku);
 	detail_number(&entry, "quantity", quantity);
-	add_entry(detail, "lines", &entry);
+	detail_add_entry(detail, "lines", &entry);
 }
 
 void
@@ -107,7 +107,7 @@ detail_short(Detail *detail, const char *sku, int64 requested, int64 available)
 	detail_text(&entry, "sku", sku);
 	detail_number(&entry, "available", available);
 	detail_number(&entry, "requested", requested);
-	add_entry(detail, "short", &entry);
+	detail_add_entry(detail, "short", &entry);
 }
 
 /* NULL if nothing was added */

@@ -18,22 +18,26 @@
 	X(DUPLICATE_SKU, "duplicate_sku") \
 	X(ENDED, "ended") \
 	X(ERROR, "error") /* in stats only */ \
+	X(EXCEEDS_INBOUND, "exceeds_inbound") \
 	X(EXCEEDS_ORDER, "exceeds_order") \
 	X(EXISTS, "exists") \
 	X(EXPIRED, "expired") \
 	X(HELD, "held") \
 	X(IN_REVIEW, "in_review") \
 	X(IN_SHORTFALL, "in_shortfall") \
+	X(INBOUND_CLOSED, "inbound_closed") \
 	X(INSUFFICIENT, "insufficient") \
 	X(INVALID, "invalid") \
 	X(KEY_CONFLICT, "key_conflict") \
 	X(LATE_PAYMENT, "late_payment") \
 	X(LIMIT_REACHED, "limit_reached") \
+	X(LOCATION_REQUIRED, "location_required") \
 	X(NOT_ELIGIBLE, "not_eligible") \
 	X(NOT_HOLDER, "not_holder") \
 	X(NOT_IN_REVIEW, "not_in_review") \
 	X(NOT_IN_SALE, "not_in_sale") \
 	X(NOT_PAID, "not_paid") \
+	X(NOT_SELLABLE, "not_sellable") \
 	X(NOT_STARTED, "not_started") \
 	X(NOTHING_DUE, "nothing_due") \
 	X(PAYMENT_IN_PROGRESS, "payment_in_progress") \
@@ -42,6 +46,8 @@
 	X(SALE_SOLD_OUT, "sale_sold_out") \
 	X(STALE_COUNT, "stale_count") \
 	X(STALE_PAYMENT, "stale_payment") \
+	X(UNKNOWN_INBOUND, "unknown_inbound") \
+	X(UNKNOWN_LOCATION, "unknown_location") \
 	X(UNKNOWN_ORDER, "unknown_order") \
 	X(UNKNOWN_SALE, "unknown_sale") \
 	X(UNKNOWN_SKU, "unknown_sku") \
@@ -89,6 +95,7 @@ extern void detail_number(Detail *detail, const char *name, int64 value);
 extern void detail_seconds(Detail *detail, const char *name, int64 microseconds);
 extern void detail_line(Detail *detail, const char *sku, int64 quantity);
 extern void detail_short(Detail *detail, const char *sku, int64 requested, int64 available);
+extern void detail_add_entry(Detail *detail, const char *list_name, const Detail *entry);
 extern Jsonb *detail_finish(Detail *detail);
 extern Jsonb *detail_of(const char *name, const char *value);
 

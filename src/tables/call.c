@@ -47,7 +47,7 @@ typedef struct MemoEntry
 static inline uint32
 memo_key_hash(MemoKey key)
 {
-	uint32 hash = murmurhash32((uint32) key.id * 16 + key.kind);
+	uint32 hash = murmurhash32((uint32) (key.id ^ key.id >> 32) * 32 + key.kind);
 
 	return key.name != NULL
 			   ? hash ^ hash_bytes((const unsigned char *) key.name, (int) strlen(key.name))
@@ -89,12 +89,14 @@ typedef struct Call
 	memo_hash *memo;
 	List *deferred;
 	bool in_user_code;
+	bool undoable; /* the attempt in progress has a subtransaction */
 } Call;
 
 /* Calls nest in an expiry sweep, and when a trigger on one of the tables reads. */
 static Call *current = NULL;
 
 static uint64 waits = 0;
+static uint64 refreshes = 0;
 
 static void
 close_table(Table *table)
@@ -111,9 +113,8 @@ close_table(Table *table)
 	table_close(table->rel, NoLock);
 }
 
-/* After an error, the resource owner releases what this would. */
 static void
-finish(Call *call)
+run_deferred(Call *call)
 {
 	ListCell *cell;
 
@@ -123,6 +124,14 @@ finish(Call *call)
 
 		deferred->action(deferred->arg);
 	}
+	call->deferred = NIL;
+}
+
+/* After an error, the resource owner releases what this would. */
+static void
+finish(Call *call)
+{
+	run_deferred(call);
 	for (int i = 0; i < NUM_TABLES; i++)
 	{
 		if (call->tables[i] != NULL)
@@ -219,6 +228,102 @@ call_try_write(CallAction body, void *arg)
 	return error != NULL ? error->message : NULL;
 }
 
+/* The call's tables, snapshots and memory belong to the transaction outside, so that they last. */
+static void
+switch_subtransaction(void (*step)(void))
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	step();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+	current->undoable = !current->undoable;
+}
+
+static void
+begin_subtransaction(void)
+{
+	BeginInternalSubTransaction(NULL);
+}
+
+/* For an attempt that has yet to lock or write: if it fails, it gives back its locks too. */
+void
+call_make_undoable(void)
+{
+	if (!current->undoable)
+		switch_subtransaction(begin_subtransaction);
+}
+
+static void
+forget_attempt(void)
+{
+	memo_hash *former = current->memo;
+	memo_iterator iterator;
+	MemoEntry *entry;
+
+	current->memo = memo_create(CurrentMemoryContext, 8, NULL);
+	memo_start_iterate(former, &iterator);
+	while ((entry = memo_iterate(former, &iterator)) != NULL)
+	{
+		if (entry->key.kind >= MEMO_FIRST_LASTING)
+			call_remember(entry->key.kind, entry->key.id, entry->key.name, entry->value);
+	}
+	memo_destroy(former);
+	current->deferred = NIL;
+}
+
+static void
+repeat_attempt(CallAttempt attempt, void *arg)
+{
+	while (!attempt(arg))
+	{
+		if (current->undoable)
+			switch_subtransaction(RollbackAndReleaseCurrentSubTransaction);
+		else
+			run_deferred(current);
+		forget_attempt();
+		call_refresh();
+		CHECK_FOR_INTERRUPTS();
+	}
+	if (current->undoable)
+	{
+		run_deferred(current);
+		switch_subtransaction(ReleaseCurrentSubTransaction);
+	}
+}
+
+/*
+ * Runs an attempt until it returns true, each time with no memory of what the last one read.
+ * One that returns false has changed nothing, or has been made undoable.  This must be the last
+ * of the call's writing.
+ */
+void
+call_attempt(CallAttempt attempt, void *arg)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	PG_TRY();
+	{
+		repeat_attempt(attempt, arg);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (!current->undoable)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(memory);
+		CurrentResourceOwner = owner;
+		error = CopyErrorData();
+		FlushErrorState();
+		switch_subtransaction(RollbackAndReleaseCurrentSubTransaction);
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+}
+
 void
 call_read(CallAction body, void *arg)
 {
@@ -242,6 +347,14 @@ call_refresh(void)
 	Assert(call_may_write());
 	current->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	UnregisterSnapshot(old);
+	refreshes++;
+}
+
+/* Two reads that get the same number here are of one snapshot. */
+uint64
+call_refreshes(void)
+{
+	return refreshes;
 }
 
 /* Makes the last write visible.  The snapshot is this call's private copy. */

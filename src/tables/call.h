@@ -7,13 +7,18 @@
 #define STOCK_CALL_H
 
 typedef void (*CallAction)(void *arg);
+typedef bool (*CallAttempt)(void *arg);
 
 extern bool call_may_write(void);
 extern void call_write(const char *name, CallAction body, void *arg);
 extern const char *call_try_write(CallAction body, void *arg);
 extern void call_read(CallAction body, void *arg);
 
+extern void call_attempt(CallAttempt attempt, void *arg);
+extern void call_make_undoable(void);
+
 extern void call_refresh(void);
+extern uint64 call_refreshes(void);
 extern void call_at_end(CallAction action, void *arg);
 extern int64 call_next_id(void);
 extern int64 call_next_ids(int count);
@@ -28,12 +33,19 @@ typedef enum MemoKind
 	MEMO_COUNTER,
 	MEMO_ITEM,
 	MEMO_SKU,
+	MEMO_POOL,
+	MEMO_LOCATION,
+	MEMO_LOCATION_NAME,
 	MEMO_COUNTED_SKU,
 	MEMO_SALE,
 	MEMO_BARRING_SALES,
 	MEMO_BUYER_TALLY,
 	MEMO_ADDRESS_TALLY,
-	MEMO_SUBSCRIBERS
+	MEMO_SUBSCRIBERS,
+
+	/* These outlast an attempt. */
+	MEMO_FIRST_LASTING,
+	MEMO_OUT_OF_REACH = MEMO_FIRST_LASTING
 } MemoKind;
 
 extern void *call_recall(MemoKind kind, int64 id, const char *name);

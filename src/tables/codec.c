@@ -22,11 +22,13 @@ codec_type(ColumnKind kind)
 {
 	static const Oid types[] = {
 		[COLUMN_INT2] = INT2OID,
+		[COLUMN_INT4] = INT4OID,
 		[COLUMN_INT8] = INT8OID,
 		[COLUMN_OPTIONAL_INT4] = INT4OID,
 		[COLUMN_OPTIONAL_INT8] = INT8OID,
 		[COLUMN_FLOAT8] = FLOAT8OID,
 		[COLUMN_BOOL] = BOOLOID,
+		[COLUMN_OPTIONAL_BOOL] = BOOLOID,
 		[COLUMN_APPROVAL] = BOOLOID,
 		[COLUMN_TIME] = TIMESTAMPTZOID,
 		[COLUMN_INTERVAL] = INTERVALOID,
@@ -34,6 +36,7 @@ codec_type(ColumnKind kind)
 		[COLUMN_TEXTS] = TEXTARRAYOID,
 		[COLUMN_IDS] = INT8ARRAYOID,
 		[COLUMN_PACKED_IDS] = INT8ARRAYOID,
+		[COLUMN_NUMBERS] = INT2ARRAYOID,
 		[COLUMN_NUMERIC] = NUMERICOID,
 		[COLUMN_INET] = INETOID,
 		[COLUMN_JSONB] = JSONBOID,
@@ -49,32 +52,46 @@ damaged(const char *what)
 			(errcode(ERRCODE_DATA_CORRUPTED), errmsg("a table of stock holds malformed %s", what)));
 }
 
+static ArrayType *
+pack_integers(Oid type, const void *elements, int count, size_t size)
+{
+	ArrayType *array = palloc0(ARR_OVERHEAD_NONULLS(1) + size * count);
+
+	SET_VARSIZE(array, ARR_OVERHEAD_NONULLS(1) + size * count);
+	array->ndim = 1;
+	array->elemtype = type;
+	ARR_DIMS(array)[0] = count;
+	ARR_LBOUND(array)[0] = 1;
+	memcpy(ARR_DATA_PTR(array), elements, size * count);
+	return array;
+}
+
+/* Returns a copy of the elements. */
+static void *
+unpack_integers(Datum value, int *count)
+{
+	ArrayType *array = DatumGetArrayTypePCopy(value);
+
+	if (ARR_HASNULL(array) || ARR_NDIM(array) > 1)
+		damaged("numbers");
+	*count = ARR_NDIM(array) > 0 ? ARR_DIMS(array)[0] : 0;
+	return ARR_DATA_PTR(array);
+}
+
 PackedIds *
 ids_pack(Ids ids)
 {
-	size_t bytes = sizeof(int64) * ids.count;
-	ArrayType *array = palloc0(ARR_OVERHEAD_NONULLS(1) + bytes);
-
-	SET_VARSIZE(array, ARR_OVERHEAD_NONULLS(1) + bytes);
-	array->ndim = 1;
-	array->elemtype = INT8OID;
-	ARR_DIMS(array)[0] = ids.count;
-	ARR_LBOUND(array)[0] = 1;
-	memcpy(ARR_DATA_PTR(array), ids.at, bytes);
-	return (PackedIds *) array;
+	return (PackedIds *) pack_integers(INT8OID, ids.at, ids.count, sizeof(int64));
 }
 
 Ids
 ids_unpack(PackedIds *packed)
 {
-	ArrayType *array;
+	Ids ids = {0};
 
-	if (packed == NULL)
-		return (Ids){0};
-	array = DatumGetArrayTypePCopy(PointerGetDatum(packed));
-	if (ARR_HASNULL(array) || ARR_NDIM(array) > 1)
-		damaged("numbers");
-	return (Ids){ARR_NDIM(array) > 0 ? ARR_DIMS(array)[0] : 0, (int64 *) ARR_DATA_PTR(array)};
+	if (packed != NULL)
+		ids.at = unpack_integers(PointerGetDatum(packed), &ids.count);
+	return ids;
 }
 
 static ArrayType *
@@ -129,6 +146,8 @@ encode(const Column *column, const Row *record, bool *isnull)
 	{
 		case COLUMN_INT2:
 			return Int16GetDatum((int16) MEMBER(int64));
+		case COLUMN_INT4:
+			return Int32GetDatum((int32) MEMBER(int64));
 		case COLUMN_INT8:
 			return Int64GetDatum(MEMBER(int64));
 		case COLUMN_OPTIONAL_INT4:
@@ -142,6 +161,9 @@ encode(const Column *column, const Row *record, bool *isnull)
 			return Float8GetDatum(MEMBER(double));
 		case COLUMN_BOOL:
 			return BoolGetDatum(MEMBER(bool));
+		case COLUMN_OPTIONAL_BOOL:
+			*isnull = !MEMBER(bool);
+			return BoolGetDatum(true);
 		case COLUMN_APPROVAL:
 			*isnull = MEMBER(Approval) == APPROVAL_NONE;
 			return BoolGetDatum(MEMBER(Approval) == APPROVAL_GIVEN);
@@ -158,6 +180,12 @@ encode(const Column *column, const Row *record, bool *isnull)
 								   isnull);
 		case COLUMN_IDS:
 			return pointer_or_null(MEMBER(Ids).count > 0 ? ids_pack(MEMBER(Ids)) : NULL, isnull);
+		case COLUMN_NUMBERS:
+			return pointer_or_null(MEMBER(Numbers).count > 0
+									   ? pack_integers(INT2OID, MEMBER(Numbers).at,
+													   MEMBER(Numbers).count, sizeof(int16))
+									   : NULL,
+								   isnull);
 		default:
 			return pointer_or_null(MEMBER(void *), isnull);
 	}
@@ -241,6 +269,7 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 		case COLUMN_INT2:
 			SET_MEMBER(int64) = isnull ? 0 : DatumGetInt16(value);
 			break;
+		case COLUMN_INT4:
 		case COLUMN_OPTIONAL_INT4:
 			SET_MEMBER(int64) = isnull ? 0 : DatumGetInt32(value);
 			break;
@@ -252,6 +281,7 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 			SET_MEMBER(double) = isnull ? 0 : DatumGetFloat8(value);
 			break;
 		case COLUMN_BOOL:
+		case COLUMN_OPTIONAL_BOOL:
 			SET_MEMBER(bool) = !isnull && DatumGetBool(value);
 			break;
 		case COLUMN_APPROVAL:
@@ -277,6 +307,11 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 			break;
 		case COLUMN_IDS:
 			SET_MEMBER(Ids) = ids_unpack(isnull ? NULL : (PackedIds *) DatumGetPointer(value));
+			break;
+		case COLUMN_NUMBERS:
+			SET_MEMBER(Numbers) = (Numbers){0};
+			if (!isnull)
+				SET_MEMBER(Numbers).at = unpack_integers(value, &SET_MEMBER(Numbers).count);
 			break;
 		case COLUMN_PACKED_IDS:
 			SET_MEMBER(void *) = isnull ? NULL : DatumGetPointer(datumCopy(value, false, -1));

@@ -265,6 +265,8 @@ begin_scan(RowScan *scan, IndexId index, const Row *record, const Row *last, Ran
 		InitDirtySnapshot(scan->dirty);
 		scan->snapshot = &scan->dirty;
 	}
+	else if (range.sight == SIGHT_NEWEST)
+		scan->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	else if (range.sight == SIGHT_ALL)
 		scan->snapshot = SnapshotAny;
 	else if (range.sight == SIGHT_TRANSACTION && call_transaction_snapshot() != NULL)

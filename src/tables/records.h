@@ -37,36 +37,44 @@ typedef enum TableId
 	TABLE_LEASE,
 	TABLE_SUBSCRIBER,
 	TABLE_EVENT,
+	TABLE_LOCATION,
+	TABLE_INBOUND,
+	TABLE_INBOUND_LINE,
 	NUM_TABLES
 } TableId;
 
 /* The indexes that rows are looked up by, with their columns */
 typedef enum IndexId
 {
-	ITEM_BY_ID,			 /* id */
-	ITEM_BY_SKU,		 /* sku, shop */
-	ITEM_BY_FOLDED_SKU,	 /* folded_sku, shop */
-	BUCKET_BY_SLOT,		 /* counter_id, slot */
-	BUCKET_IF_SPLIT,	 /* counter_id; one bucket of each counter that has several */
-	ORDER_BY_KEY,		 /* order_key, shop */
-	ORDER_BY_DEADLINE,	 /* expires_at; orders that can expire */
-	ORDER_BY_ADDRESS,	 /* sale_id, address_hash, created_at */
-	LINE_BY_NUMBER,		 /* order_key, shop, number */
-	MOVEMENT_BY_SKU,	 /* sku, at, id */
-	PAYMENT_BY_REF,		 /* order_key, shop, payment_ref */
-	REQUEST_BY_KEY,		 /* idempotency_key, shop */
-	SALE_BY_ID,			 /* id */
-	SALE_BY_KEY,		 /* sale_key, shop */
-	SALE_BY_BAR,		 /* shop, bars_until */
-	ITEM_SALE_BY_SALE,	 /* item_id, sale_id */
-	ITEM_SALE_BY_END,	 /* item_id, exclusive_until */
-	TALLY_BY_SUBJECT,	 /* sale_id, is_address, subject */
-	BLOCK_BY_BUYER,		 /* buyer, shop */
-	BLOCK_BY_NETWORK,	 /* shop, network */
-	BLOCK_BY_MASK,		 /* shop, mask_bits */
-	LEASE_BY_NAME,		 /* name, shop */
-	SUBSCRIBER_BY_NAME,	 /* shop, subscriber */
-	EVENT_BY_SUBSCRIBER, /* subscriber_id, id */
+	ITEM_BY_ID,				 /* id */
+	ITEM_BY_SKU,			 /* sku, shop */
+	ITEM_BY_FOLDED_SKU,		 /* folded_sku, shop */
+	BUCKET_BY_SLOT,			 /* counter_id, slot */
+	BUCKET_IF_SPLIT,		 /* counter_id; one bucket of each counter that has several */
+	ORDER_BY_KEY,			 /* order_key, shop */
+	ORDER_BY_DEADLINE,		 /* expires_at; orders that can expire */
+	ORDER_BY_ADDRESS,		 /* sale_id, address_hash, created_at */
+	LINE_BY_NUMBER,			 /* order_key, shop, number */
+	MOVEMENT_BY_SKU,		 /* sku, at, id */
+	MOVEMENT_BY_POOL,		 /* pool_id, at; away from the default location */
+	PAYMENT_BY_REF,			 /* order_key, shop, payment_ref */
+	REQUEST_BY_KEY,			 /* idempotency_key, shop */
+	SALE_BY_ID,				 /* id */
+	SALE_BY_KEY,			 /* sale_key, shop */
+	SALE_BY_BAR,			 /* shop, bars_until */
+	ITEM_SALE_BY_SALE,		 /* item_id, sale_id */
+	ITEM_SALE_BY_END,		 /* item_id, exclusive_until */
+	TALLY_BY_SUBJECT,		 /* sale_id, is_address, subject */
+	BLOCK_BY_BUYER,			 /* buyer, shop */
+	BLOCK_BY_NETWORK,		 /* shop, network */
+	BLOCK_BY_MASK,			 /* shop, mask_bits */
+	LEASE_BY_NAME,			 /* name, shop */
+	SUBSCRIBER_BY_NAME,		 /* shop, subscriber */
+	EVENT_BY_SUBSCRIBER,	 /* subscriber_id, id */
+	LOCATION_BY_NUMBER,		 /* shop, number */
+	LOCATION_BY_FOLDED_NAME, /* folded, shop */
+	INBOUND_BY_KEY,			 /* inbound_key, shop */
+	INBOUND_LINE_BY_SKU,	 /* inbound_key, shop, sku */
 	NUM_INDEXES
 } IndexId;
 
@@ -85,6 +93,13 @@ typedef struct Ids
 	int count;
 	int64 *at;
 } Ids;
+
+/* Of locations */
+typedef struct Numbers
+{
+	int count;
+	int16 *at;
+} Numbers;
 
 /* Ids as stored, for a list that is long and seldom needed; see ids_unpack() */
 typedef struct varlena PackedIds;
@@ -108,7 +123,19 @@ typedef struct ItemRow
 	const char *folded_sku;
 	Ids sale_ids;
 	bool in_large_sale;
+	Numbers locations;
 } ItemRow;
+
+typedef struct LocationRow
+{
+	Row row;
+	int64 priority;
+	int64 number;
+	bool sellable;
+	const char *location;
+	const char *shop;
+	const char *folded;
+} LocationRow;
 
 typedef struct BucketRow
 {
@@ -142,7 +169,7 @@ typedef enum Approval
 /* What an order's row has of its first line, and a LineRow of another */
 typedef struct OrderLine
 {
-	int64 item_id;
+	int64 pool_id;
 	int64 quantity;
 	int64 placed;
 	int64 shipped;
@@ -160,6 +187,7 @@ typedef struct LineRow
 	Row row;
 	OrderLine line;
 	int64 number;
+	bool repeats;
 	const char *order_key;
 	const char *shop;
 } LineRow;
@@ -201,6 +229,8 @@ typedef struct OrderRow
 	const char *payment_ref;
 	const char *cancel_reason;
 	const char *address;
+	Numbers locations;
+	bool unsplit;
 
 	/* These are no columns; lines.c sets them. */
 	OrderLines lines;	/* all of them, with the call's changes */
@@ -210,7 +240,7 @@ typedef struct OrderRow
 typedef struct MovementRow
 {
 	Row row;
-	int64 item_id;
+	int64 pool_id;
 	TimestampTz at;
 	int64 id;
 	Figures delta;
@@ -221,7 +251,35 @@ typedef struct MovementRow
 	const char *order_key;
 	const char *idempotency_key;
 	const char *reason;
+	TimestampTz occurred_at;
+	const char *inbound_key;
 } MovementRow;
+
+typedef struct InboundRow
+{
+	Row row;
+	TimestampTz created_at;
+	TimestampTz changed_at;
+	TimestampTz due_at;
+	int64 open_lines;
+	bool closed;
+	const char *inbound_key;
+	const char *shop;
+	const char *from_location;
+	const char *location;
+} InboundRow;
+
+typedef struct InboundLineRow
+{
+	Row row;
+	int64 pool_id;
+	int64 quantity;
+	int64 received;
+	int64 outstanding;
+	const char *inbound_key;
+	const char *shop;
+	const char *sku;
+} InboundLineRow;
 
 typedef struct PaymentRow
 {
@@ -244,6 +302,7 @@ typedef struct RequestRow
 	const char *shop;
 	const char *order_key;
 	const char *fingerprint;
+	const char *inbound_key;
 } RequestRow;
 
 typedef struct SaleRow

@@ -24,6 +24,7 @@ typedef enum Sight
 {
 	SIGHT_LATEST,
 	SIGHT_TRANSACTION, /* above READ COMMITTED, pass over newer rows instead of failing */
+	SIGHT_NEWEST,	   /* committed by now, though the call keeps its snapshot */
 	SIGHT_UNCOMMITTED,
 	SIGHT_ALL /* for row_next_version() */
 } Sight;
@@ -80,5 +81,6 @@ extern Claim row_claim_or_lock(IndexId index, Row *record);
 extern void row_insert(TableId table, Row *record);
 extern void row_update(Row *record);
 extern void row_delete(Row *record);
+extern void table_announce_change(TableId table);
 
 #endif

@@ -11,7 +11,7 @@
 #define PART(record, part, member, kind) {#member, COLUMN_##kind, offsetof(record, part.member)} /* NOLINT(bugprone-macro-parentheses) */
 #define DELTA(member) {#member "_delta", COLUMN_OPTIONAL_INT8, offsetof(MovementRow, delta.member)}
 #define LINE_NUMBERS(record, part) \
-	PART(record, part, item_id, INT8), \
+	PART(record, part, pool_id, INT8), \
 	PART(record, part, quantity, INT8), \
 	PART(record, part, placed, OPTIONAL_INT8), \
 	PART(record, part, shipped, OPTIONAL_INT8), \
@@ -30,6 +30,16 @@ static const Column item_columns[] = {
 	COLUMN(ItemRow, folded_sku, TEXT),
 	COLUMN(ItemRow, sale_ids, IDS),
 	COLUMN(ItemRow, in_large_sale, BOOL),
+	COLUMN(ItemRow, locations, NUMBERS),
+};
+
+static const Column location_columns[] = {
+	COLUMN(LocationRow, priority, INT4),
+	COLUMN(LocationRow, number, INT2),
+	COLUMN(LocationRow, sellable, BOOL),
+	COLUMN(LocationRow, location, TEXT),
+	COLUMN(LocationRow, shop, TEXT),
+	COLUMN(LocationRow, folded, TEXT),
 };
 
 static const Column bucket_columns[] = {
@@ -78,6 +88,8 @@ static const Column order_columns[] = {
 	COLUMN(OrderRow, allocated_by, TEXT),
 	COLUMN(OrderRow, cancel_reason, TEXT),
 	COLUMN(OrderRow, address, TEXT),
+	COLUMN(OrderRow, unsplit, OPTIONAL_BOOL),
+	COLUMN(OrderRow, locations, NUMBERS),
 };
 
 static const Column line_columns[] = {
@@ -88,10 +100,11 @@ static const Column line_columns[] = {
 	COLUMN(LineRow, shop, TEXT),
 	PART(LineRow, line, sku, TEXT),
 	PART(LineRow, line, actor, TEXT),
+	COLUMN(LineRow, repeats, OPTIONAL_BOOL),
 };
 
 static const Column movement_columns[] = {
-	COLUMN(MovementRow, item_id, INT8),
+	COLUMN(MovementRow, pool_id, INT8),
 	COLUMN(MovementRow, at, TIME),
 	COLUMN(MovementRow, id, INT8),
 	DELTA(available),
@@ -105,6 +118,30 @@ static const Column movement_columns[] = {
 	COLUMN(MovementRow, order_key, TEXT),
 	COLUMN(MovementRow, idempotency_key, TEXT),
 	COLUMN(MovementRow, reason, TEXT),
+	COLUMN(MovementRow, inbound_key, TEXT),
+	COLUMN(MovementRow, occurred_at, TIME),
+};
+
+static const Column inbound_columns[] = {
+	COLUMN(InboundRow, created_at, TIME),
+	COLUMN(InboundRow, changed_at, TIME),
+	COLUMN(InboundRow, due_at, TIME),
+	COLUMN(InboundRow, open_lines, INT4),
+	COLUMN(InboundRow, closed, BOOL),
+	COLUMN(InboundRow, inbound_key, TEXT),
+	COLUMN(InboundRow, shop, TEXT),
+	COLUMN(InboundRow, from_location, TEXT),
+	COLUMN(InboundRow, location, TEXT),
+};
+
+static const Column inbound_line_columns[] = {
+	COLUMN(InboundLineRow, pool_id, INT8),
+	COLUMN(InboundLineRow, quantity, INT8),
+	COLUMN(InboundLineRow, received, INT8),
+	COLUMN(InboundLineRow, outstanding, INT8),
+	COLUMN(InboundLineRow, inbound_key, TEXT),
+	COLUMN(InboundLineRow, shop, TEXT),
+	COLUMN(InboundLineRow, sku, TEXT),
 };
 
 static const Column payment_columns[] = {
@@ -124,6 +161,7 @@ static const Column request_columns[] = {
 	COLUMN(RequestRow, shop, TEXT),
 	COLUMN(RequestRow, order_key, TEXT),
 	COLUMN(RequestRow, fingerprint, TEXT),
+	COLUMN(RequestRow, inbound_key, TEXT),
 };
 
 static const Column sale_columns[] = {
@@ -222,6 +260,9 @@ const TableDef table_defs[NUM_TABLES] = {
 	[TABLE_LEASE] = TABLE("lease_record", LeaseRow, lease_columns),
 	[TABLE_SUBSCRIBER] = TABLE("subscriber", SubscriberRow, subscriber_columns),
 	[TABLE_EVENT] = TABLE("event", EventRow, event_columns),
+	[TABLE_LOCATION] = TABLE("location_record", LocationRow, location_columns),
+	[TABLE_INBOUND] = TABLE("inbound_record", InboundRow, inbound_columns),
+	[TABLE_INBOUND_LINE] = TABLE("inbound_line", InboundLineRow, inbound_line_columns),
 };
 
 const IndexDef index_defs[NUM_INDEXES] = {
@@ -236,6 +277,7 @@ const IndexDef index_defs[NUM_INDEXES] = {
 						  HINTS_NONE},
 	[LINE_BY_NUMBER] = {"order_line_pkey", "order_key, shop, number", TABLE_LINE, HINTS_NONE},
 	[MOVEMENT_BY_SKU] = {"movement_pkey", "sku, at, id", TABLE_MOVEMENT, HINTS_NONE},
+	[MOVEMENT_BY_POOL] = {"movement_pool_idx", "pool_id, at", TABLE_MOVEMENT, HINTS_NONE},
 	[PAYMENT_BY_REF] = {"payment_pkey", "order_key, shop, payment_ref", TABLE_PAYMENT, HINTS_NONE},
 	[REQUEST_BY_KEY] = {"request_pkey", "idempotency_key, shop", TABLE_REQUEST, HINTS_NONE},
 	[SALE_BY_ID] = {"sale_pkey", "id", TABLE_SALE, HINTS_OWN},
@@ -252,6 +294,11 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[LEASE_BY_NAME] = {"lease_record_pkey", "name, shop", TABLE_LEASE, HINTS_OWN},
 	[SUBSCRIBER_BY_NAME] = {"subscriber_pkey", "shop, subscriber", TABLE_SUBSCRIBER, HINTS_NONE},
 	[EVENT_BY_SUBSCRIBER] = {"event_pkey", "subscriber_id, id", TABLE_EVENT, HINTS_NONE},
+	[LOCATION_BY_NUMBER] = {"location_record_pkey", "shop, number", TABLE_LOCATION, HINTS_OWN},
+	[LOCATION_BY_FOLDED_NAME] = {"location_folded_key", "folded, shop", TABLE_LOCATION, HINTS_OWN},
+	[INBOUND_BY_KEY] = {"inbound_record_pkey", "inbound_key, shop", TABLE_INBOUND, HINTS_NONE},
+	[INBOUND_LINE_BY_SKU] = {"inbound_line_pkey", "inbound_key, shop, sku", TABLE_INBOUND_LINE,
+							 HINTS_NONE},
 };
 
 const char *const order_status_names[NUM_ORDER_STATUSES] = {"pending", "paying", "paid",

@@ -15,11 +15,13 @@
 typedef enum ColumnKind
 {
 	COLUMN_INT2,		  /* int64 */
+	COLUMN_INT4,		  /* int64 */
 	COLUMN_INT8,		  /* int64 */
 	COLUMN_OPTIONAL_INT4, /* int64, zero for NULL */
 	COLUMN_OPTIONAL_INT8, /* int64, zero for NULL */
 	COLUMN_FLOAT8,		  /* double, zero for NULL */
 	COLUMN_BOOL,
+	COLUMN_OPTIONAL_BOOL, /* false for NULL */
 	COLUMN_APPROVAL,
 	COLUMN_STATUS,
 	COLUMN_TIME,
@@ -28,6 +30,7 @@ typedef enum ColumnKind
 	COLUMN_TEXTS, /* a List of strings, NIL for NULL */
 	COLUMN_IDS,	  /* Ids, empty for NULL */
 	COLUMN_PACKED_IDS,
+	COLUMN_NUMBERS, /* Numbers, empty for NULL */
 	COLUMN_NUMERIC,
 	COLUMN_INET,
 	COLUMN_JSONB

@@ -69,30 +69,50 @@ finish(Caller caller)
 }
 
 static Datum
-result_value(int column, bool *isnull)
+result_value(uint64 row, int column, bool *isnull)
 {
-	return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column + 1, isnull);
+	return SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column + 1, isnull);
 }
 
-/* Runs a query that has a bigint for $1 and gives one row of bigints.  NULL counts as zero. */
-void
-sql_numbers(const char *query, int64 parameter, int64 *results, int nresults)
+/* Runs a query that has a bigint for $1 and gives rows of bigints, as arrays.  NULL counts as zero.
+ */
+List *
+sql_rows(const char *query, int64 parameter)
 {
+	MemoryContext memory = CurrentMemoryContext;
 	Parameters parameters = {0};
+	List *rows = NIL;
 	Caller caller;
 
 	(void) add_parameter(&parameters, INT8OID, Int64GetDatum(parameter), false);
 	caller = execute(query, &parameters);
-	if (SPI_processed != 1)
-		elog(ERROR, "\"%s\" did not return one row", query);
-	for (int i = 0; i < nresults; i++)
+	MemoryContextSwitchTo(memory);
+	for (uint64 row = 0; row < SPI_processed; row++)
 	{
-		bool isnull;
-		Datum value = result_value(i, &isnull);
+		int64 *numbers = palloc(SPI_tuptable->tupdesc->natts * sizeof(int64));
 
-		results[i] = isnull ? 0 : DatumGetInt64(value);
+		for (int i = 0; i < SPI_tuptable->tupdesc->natts; i++)
+		{
+			bool isnull;
+			Datum value = result_value(row, i, &isnull);
+
+			numbers[i] = isnull ? 0 : DatumGetInt64(value);
+		}
+		rows = lappend(rows, numbers);
 	}
 	finish(caller);
+	return rows;
+}
+
+/* The same for a query that gives one row */
+void
+sql_numbers(const char *query, int64 parameter, int64 *results, int nresults)
+{
+	const List *rows = sql_rows(query, parameter);
+
+	if (list_length(rows) != 1)
+		elog(ERROR, "\"%s\" did not return one row", query);
+	memcpy(results, linitial(rows), nresults * sizeof(int64));
 }
 
 /* Runs a query that has a bigint for $1 and gives rows of a text and a bigint, neither NULL. */
@@ -113,8 +133,7 @@ sql_named_numbers(const char *query, int64 parameter)
 		bool isnull;
 
 		row->name = SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1);
-		row->number =
-			DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 2, &isnull));
+		row->number = DatumGetInt64(result_value(i, 1, &isnull));
 		rows = lappend(rows, row);
 	}
 	finish(caller);
@@ -181,6 +200,6 @@ sql_write(Table *table, CmdType command, Row *record, const Datum *values, const
 			 errmsg("a trigger on table \"stock.%s\" skipped a change", table->def->name),
 			 errhint(
 				 "A BEFORE trigger on a table of stock must return the row or raise an error.")));
-	record->tid = *(ItemPointer) DatumGetPointer(result_value(0, &isnull));
+	record->tid = *(ItemPointer) DatumGetPointer(result_value(0, 0, &isnull));
 	finish(caller);
 }

@@ -14,6 +14,7 @@ typedef struct NamedNumber
 } NamedNumber;
 
 extern List *sql_named_numbers(const char *query, int64 parameter);
+extern List *sql_rows(const char *query, int64 parameter);
 extern void sql_numbers(const char *query, int64 parameter, int64 *results, int nresults);
 
 #endif

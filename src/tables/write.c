@@ -11,6 +11,7 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "tables/codec.h"
 #include "tables/compat.h"
@@ -175,19 +176,24 @@ table_of_locked(const Row *record)
 	return call_table(record->table);
 }
 
-/* Other backends may be counting on there being no subscribers; see subscribers_are_unused(). */
 void
 row_insert(TableId table, Row *record)
 {
 	write_row(call_table(table), CMD_INSERT, record);
-	if (table == TABLE_SUBSCRIBER)
-		CacheInvalidateRelcache(call_table(table)->rel);
 }
 
 void
 row_update(Row *record)
 {
 	write_row(table_of_locked(record), CMD_UPDATE, record);
+}
+
+/* At commit, makes every backend drop what it has kept of the table's rows. */
+void
+table_announce_change(TableId table)
+{
+	CacheInvalidateRelcache(call_table(table)->rel);
+	CommandCounterIncrement();
 }
 
 void

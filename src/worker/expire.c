@@ -58,7 +58,8 @@ find_suspect(Backlog *backlog, const OrderRow *order)
 {
 	for (int i = 0; i < order->lines.count; i++)
 	{
-		const Stretch *suspect = backlog_find(backlog, STRETCH_FAILING, order->lines.at[i].item_id);
+		const Stretch *suspect =
+			backlog_find(backlog, STRETCH_FAILING, item_id_of(order->lines.at[i].pool_id));
 
 		if (suspect != NULL)
 			return suspect;

@@ -123,7 +123,7 @@ subtest 'deferred constraints and triggers' => sub {
 		  END $$;
 		  CREATE CONSTRAINT TRIGGER see AFTER UPDATE ON stock.order_record INITIALLY DEFERRED
 		      FOR EACH ROW EXECUTE FUNCTION see();
-		  ALTER TABLE stock.movement ADD CONSTRAINT known FOREIGN KEY (item_id) REFERENCES stock.item INITIALLY DEFERRED});
+		  ALTER TABLE stock.movement ADD CONSTRAINT known FOREIGN KEY (pool_id) REFERENCES stock.item INITIALLY DEFERRED});
 	set_expiry($dbh, 'on');
 	wait_for_level('deferred', '99|1|0');
 	is(value($dbh, 'SELECT count(*) FROM seen'), 99,        'they fire for each cancel');

@@ -41,3 +41,9 @@ SELECT * FROM stock.place_order('in review', 'print', 1, 'bob', sale_key => 'dro
 SELECT s.* FROM generate_series(1, 9) n, stock.set_sale('past ' || n, '{print}', ends_at => '2020-01-01') s;
 SELECT * FROM stock.block('eve', '192.0.2.0/24', reason => 'bot');
 SELECT * FROM stock.acquire_lease('import', '1 day');
+
+SELECT * FROM stock.set_location('store', 10);
+SELECT * FROM stock.create_item('pen', 9);
+SELECT * FROM stock.send_transfer('van', '[{"sku": "pen", "quantity": 6}]', 'default', 'store');
+SELECT * FROM stock.receive_inbound('van', '[{"sku": "pen", "quantity": 4}]', 'first box');
+SELECT * FROM stock.place_order('split', 'pen', 5, ttl => '1 day', locations => '{store, default}');

@@ -12,17 +12,18 @@
 
 /* Adds the units that came in or left after a time.  Fails if the ledger no longer tells. */
 static bool
-add_later_movements(const StockItem *item, TimestampTz after, int64 *on_hand)
+add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
 {
-	MovementRow movement = {.sku = item->stored.sku, .at = after};
-	RowScan *scan = row_scan(MOVEMENT_BY_SKU, &movement.row,
-							 (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
+	MovementRow movement = {.pool_id = pool->id, .sku = pool->item->stored.sku, .at = after};
+	RowScan *scan =
+		row_scan(location_of(pool->id) == DEFAULT_LOCATION ? MOVEMENT_BY_SKU : MOVEMENT_BY_POOL,
+				 &movement.row, (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
 	bool complete = true;
 
 	while (complete && row_next(scan, &movement.row))
 	{
-		/* Another shop may have an item of the same name. */
-		if (movement.item_id != item->stored.id)
+		/* A SKU has other locations, and another shop may have it too. */
+		if (movement.pool_id != pool->id)
 			continue;
 		complete = strcmp(movement.kind, MOVEMENT_CARRIED_FORWARD) != 0;
 		if (strcmp(movement.kind, MOVEMENT_COUNT) != 0 &&
@@ -33,22 +34,23 @@ add_later_movements(const StockItem *item, TimestampTz after, int64 *on_hand)
 	return complete;
 }
 
-/* For an item that is held whole.  A count that would take it past the limit is invalid. */
+/* For a pool that is held whole.  A count that would take it past the limit is invalid. */
 Verdict
-count_record(StockItem *item, int64 quantity, TimestampTz counted_at, const Cause *cause)
+count_record(Pool *pool, int64 quantity, TimestampTz counted_at, Cause cause)
 {
 	int64 on_hand = quantity;
 
 	if (counted_at == NO_TIME)
 		counted_at = GetCurrentTimestamp();
-	else if (counted_at < counter_counted_at(item->counter) ||
-			 !add_later_movements(item, counted_at, &on_hand))
+	else if (!pool_is_new(pool) && (counted_at < counter_counted_at(pool->counter) ||
+									!add_later_movements(pool, counted_at, &on_hand)))
 		return REFUSED(STALE_COUNT);
 	if (on_hand > MAX_UNITS)
-		return REFUSED_WITH(INVALID, detail_of("error", ledger_overflow_message(item)));
+		return REFUSED_WITH(INVALID, detail_of("error", ledger_overflow_message(pool->item)));
 
-	ledger_set_on_hand(item, Max(on_hand, 0), cause);
-	counter_set_counted_at(item->counter, counted_at);
+	cause.occurred_at = &counted_at;
+	ledger_set_on_hand(pool, Max(on_hand, 0), &cause);
+	counter_set_counted_at(pool->counter, counted_at);
 	return ACCEPTED;
 }
 
@@ -73,21 +75,32 @@ compare_folded(const ListCell *a, const ListCell *b)
 	return first < second ? -1 : 1;
 }
 
-static void
-refuse_duplicates(Count *counts, int ncounts)
+/* The number of the location that a row is about, as far as that is known; otherwise -1 */
+static int64
+location_in(const char *shop, const Count *count)
 {
-	for (Count *count = counts; count < counts + ncounts; count++)
-	{
-		Count *first;
+	const LocationRow *named;
 
-		if (!is_ok(count->verdict))
-			continue;
-		first = call_recall(MEMO_COUNTED_SKU, 0, count->sku);
-		if (first != NULL)
-			first->verdict = count->verdict = REFUSED(DUPLICATE_SKU);
-		else
-			call_remember(MEMO_COUNTED_SKU, 0, count->sku, count);
+	if (count->pool != NULL)
+		return location_of(count->pool->id);
+	if (count->location == NULL)
+		return count->verdict.outcome == OUTCOME_LOCATION_REQUIRED ? -1 : DEFAULT_LOCATION;
+	named = location_by_name(shop, count->location);
+	return named != NULL ? named->number : -1;
+}
+
+static void
+refuse_if_duplicate(Count *count, int64 location)
+{
+	Count *first = location >= 0 ? call_recall(MEMO_COUNTED_SKU, location, count->sku) : NULL;
+
+	if (first != NULL)
+	{
+		first->verdict = count->verdict = REFUSED(DUPLICATE_SKU);
+		first->pool = count->pool = NULL;
 	}
+	else
+		call_remember(MEMO_COUNTED_SKU, location, count->sku, count);
 }
 
 static void
@@ -101,51 +114,63 @@ create_items(const char *shop, List *missing)
 		Count *count = lfirst(cell);
 		StockItem *item;
 
-		if (item_create(shop, count->sku, &item) == OUTCOME_INVALID)
+		if (!is_ok(count->verdict))
+			continue;
+		if (item_create(shop, count->sku, location_in(shop, count), &item) == OUTCOME_INVALID)
 			count->verdict =
 				REFUSED_WITH(INVALID, detail_of("error", item_clash_message(count->sku, item)));
+		else if (count->location == NULL && counter_is_held(item->home.counter))
+			count->pool = &item->home;
 		else
-			count->item = item;
+			count->verdict = pool_resolve(item, count->location, false, &count->pool);
 	}
 }
 
 static void
-find_items(const char *shop, Count *counts, int ncounts, bool create_missing)
+find_pools(const char *shop, Count *counts, int ncounts, bool create_missing)
 {
 	List *missing = NIL;
 
 	for (Count *count = counts; count < counts + ncounts; count++)
 	{
+		const LocationRow *location;
+		StockItem *item;
+
 		if (!is_ok(count->verdict))
 			continue;
-		count->item = item_by_sku(shop, count->sku);
-		if (count->item == NULL && create_missing)
-			missing = lappend(missing, count);
-		else if (count->item == NULL)
+		item = item_by_sku(shop, count->sku);
+		if (item != NULL)
+			count->verdict = pool_resolve(item, count->location, false, &count->pool);
+		else if (!create_missing)
 			count->verdict = REFUSED(UNKNOWN_SKU);
+		else
+		{
+			count->verdict = location_resolve(shop, count->location, &location);
+			missing = lappend(missing, count);
+		}
+		refuse_if_duplicate(count, location_in(shop, count));
 	}
 	create_items(shop, missing);
 }
 
-/* Sets each row's verdict, and its item if it got as far as one. */
+/* Sets each row's verdict, and its pool if it got as far as one. */
 void
 counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
 			  bool create_missing)
 {
 	Needs needs = {0};
 
-	refuse_duplicates(counts, ncounts);
-	find_items(shop, counts, ncounts, create_missing);
+	find_pools(shop, counts, ncounts, create_missing);
 	for (const Count *count = counts; count < counts + ncounts; count++)
 	{
-		if (count->item != NULL)
-			need_whole_item(&needs, count->item->stored.id);
+		if (count->pool != NULL)
+			need_whole_pool(&needs, count->pool);
 	}
 	needs_hold(&needs);
 	for (Count *count = counts; count < counts + ncounts; count++)
 	{
-		if (count->item != NULL)
-			count->verdict = count_record(count->item, count->quantity, counted_at,
-										  &(Cause){.kind = MOVEMENT_COUNT});
+		if (count->pool != NULL)
+			count->verdict = count_record(count->pool, count->quantity, counted_at,
+										  (Cause){.kind = MOVEMENT_COUNT});
 	}
 }

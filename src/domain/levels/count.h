@@ -11,13 +11,13 @@
 typedef struct Count
 {
 	const char *sku;
+	const char *location;
 	int64 quantity;
 	Verdict verdict;
-	StockItem *item;
+	Pool *pool;
 } Count;
 
-extern Verdict count_record(StockItem *item, int64 quantity, TimestampTz counted_at,
-							const Cause *cause);
+extern Verdict count_record(Pool *pool, int64 quantity, TimestampTz counted_at, Cause cause);
 extern void counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
 						  bool create_missing);
 

@@ -11,6 +11,13 @@
 #include "tables/row.h"
 #include "utils/formatting.h"
 
+static void
+note_locations(const StockItem *item)
+{
+	if (item->stored.locations.count > 0)
+		counter_note_siblings(item->home.counter);
+}
+
 static StockItem *
 remember(const ItemRow *stored, int64 stamp)
 {
@@ -19,7 +26,11 @@ remember(const ItemRow *stored, int64 stamp)
 	if (item == NULL)
 	{
 		item = palloc(sizeof(StockItem));
-		*item = (StockItem){*stored, counter_get(stored->id), stamp, false};
+		*item =
+			(StockItem){.stored = *stored,
+						.home = {item, stored->id, counter_get(stored->id), call_refreshes(), 0},
+						.stamp = stamp};
+		note_locations(item);
 		call_remember(MEMO_ITEM, stored->id, NULL, item);
 	}
 	return item;
@@ -62,11 +73,11 @@ item_by_id(int64 id)
 }
 
 /*
- * Adds an empty item, held whole.  If the SKU is taken, *item is the item that has
- * it, and the outcome is exists, or invalid where the two differ in case.
+ * Adds an item that is empty at one location, held whole.  If the SKU is taken, *item is the item
+ * that has it, and the outcome is exists, or invalid where the two differ in case.
  */
 Outcome
-item_create(const char *shop, const char *sku, StockItem **item)
+item_create(const char *shop, const char *sku, int64 location, StockItem **item)
 {
 	ItemRow stored = {
 		.id = call_next_id(),
@@ -75,12 +86,20 @@ item_create(const char *shop, const char *sku, StockItem **item)
 		.shop = shop,
 		.folded_sku = asc_tolower(sku, strlen(sku)),
 	};
-	Claim claim = row_claim(ITEM_BY_FOLDED_SKU, &stored.row, true);
+	Claim claim;
 
+	if (location != DEFAULT_LOCATION)
+	{
+		stored.locations = (Numbers){1, palloc(sizeof(int16))};
+		stored.locations.at[0] = (int16) location;
+	}
+	claim = row_claim(ITEM_BY_FOLDED_SKU, &stored.row, true);
 	*item = remember(&stored, NO_STAMP);
 	if (claim == CLAIM_EXISTS)
 		return strcmp(stored.sku, sku) == 0 ? OUTCOME_EXISTS : OUTCOME_INVALID;
-	counter_create((*item)->counter);
+	if (location != DEFAULT_LOCATION)
+		counter_create_unused((*item)->home.counter);
+	counter_create(counter_get(pool_id_of(stored.id, location)));
 	return OUTCOME_OK;
 }
 
@@ -91,28 +110,47 @@ item_clash_message(const char *sku, const StockItem *existing)
 					existing->stored.sku);
 }
 
+static bool
+has_same_stamp(const StockItem *item)
+{
+	Counter *counter = item->home.counter;
+	int64 stamp;
+
+	if (item->stamp == NO_STAMP)
+		return false;
+	if (!counter_is_held(counter))
+	{
+		/* For an item with one counter, a hold that gave up has left the level that refuses it. */
+		if (item->stored.locations.count == 0)
+			return false;
+		counter_forget_level(counter);
+	}
+	return counter_read_stamp(counter, &stamp) && stamp == item->stamp;
+}
+
 /*
- * Reads the item again, after its counter has been held and the snapshot renewed.
- * Whoever changes the row holds the whole counter, so it now stands until commit.
+ * Reads the item again, after one of its counters has been held and the snapshot renewed.
+ * Whoever changes more of the row than its locations holds them all, so that stands until commit.
  */
 void
 item_settle(StockItem *item)
 {
-	int64 stamp;
-
-	if (!item->settled && !(item->stamp != NO_STAMP && counter_is_held(item->counter) &&
-							counter_read_stamp(item->counter, &stamp) && stamp == item->stamp))
+	if (!item->settled && !has_same_stamp(item))
+	{
 		require_row(row_find(ITEM_BY_SKU, &item->stored.row), item->stored.id);
+		note_locations(item);
+	}
 	item->settled = true;
 }
 
-/* Before changing the row of an item whose counter is held whole */
+/* Before changing the row of an item whose counter at the default location is held whole */
 void
 item_lock_row(StockItem *item)
 {
-	counter_renew_stamp(item->counter);
+	counter_renew_stamp(item->home.counter);
 	call_refresh();
 	require_row(row_lock(ITEM_BY_SKU, &item->stored.row), item->stored.id);
+	item->settled = true;
 }
 
 static inline bool
@@ -171,6 +209,13 @@ item_sales(const StockItem *item)
 	return sales;
 }
 
+/* For qsort() */
+int
+lines_compare(const void *a, const void *b)
+{
+	return strcmp(((const Line *) a)->sku, ((const Line *) b)->sku);
+}
+
 Verdict
 lines_resolve(const char *shop, Lines lines)
 {
@@ -181,6 +226,20 @@ lines_resolve(const char *shop, Lines lines)
 			return REFUSED_WITH(UNKNOWN_SKU, detail_of("sku", line->sku));
 	}
 	return ACCEPTED;
+}
+
+/* Sets the lines' sale units, and returns their sum.  The sale may be zero. */
+int64
+lines_assign_to_sale(Lines lines, int64 sale_id)
+{
+	int64 sum = 0;
+
+	for (Line *line = lines.at; sale_id != 0 && line < lines.at + lines.count; line++)
+	{
+		line->sale_units = item_is_in_sale(line->item, sale_id) ? line->quantity : 0;
+		sum += line->sale_units;
+	}
+	return sum;
 }
 
 Verdict
@@ -194,58 +253,14 @@ lines_check_archived(Lines lines)
 	return ACCEPTED;
 }
 
-/* The sale may be zero. */
-static bool
-is_contended(const Line *line, int64 sale_id, int64 sale_units)
-{
-	return counter_is_contended(line->item->counter, line->quantity) ||
-		   (sale_id != 0 && counter_is_contended(quota_get(sale_id), sale_units) &&
-			item_is_in_sale(line->item, sale_id));
-}
-
-static void
-add_short(Detail *detail, const Line *line)
-{
-	detail_short(detail, line->sku, line->quantity,
-				 counter_level(line->item->counter).figures.available);
-	counter_note_refusal(line->item->counter);
-}
-
-/*
- * Whether the units exist, and if so whether the call could get at them and at so many of
- * this sale's quota.
- */
-Verdict
-lines_check_stock(Lines lines, int64 sale_id, int64 sale_units)
-{
-	Detail detail = {0};
-	bool exist;
-
-	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
-	{
-		if (!counter_has(line->item->counter, line->quantity))
-			add_short(&detail, line);
-	}
-	exist = detail.list_name == NULL;
-	for (const Line *line = lines.at; exist && line < lines.at + lines.count; line++)
-	{
-		if (!is_contended(line, sale_id, sale_units))
-			continue;
-		if (detail.list_name == NULL)
-			detail_bool(&detail, "contended", true);
-		add_short(&detail, line);
-	}
-	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
-}
-
 /* Names come with their length, so that no two requests read alike. */
 char *
-lines_fingerprint(const char *operation, const char *order_key, Lines lines)
+lines_fingerprint(const char *operation, const char *subject, Lines lines)
 {
 	StringInfoData text;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%s %zu:%s", operation, strlen(order_key), order_key);
+	appendStringInfo(&text, "%s %zu:%s", operation, strlen(subject), subject);
 	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
 		appendStringInfo(&text, " %zu:%s " INT64_FORMAT, strlen(line->sku), line->sku,
 						 line->quantity);

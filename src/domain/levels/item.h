@@ -6,19 +6,31 @@
 #define STOCK_ITEM_H
 
 #include "buckets/counter.h"
-#include "domain/verdict.h"
+#include "domain/levels/location.h"
 
 /* Part of the stored format: sales/listing.c says where an item's further sales are. */
 #define MAX_SALES_IN_ROW 8
 
 #define NO_STAMP (-1)
 
+/* An item at a location; see pool.h */
+typedef struct Pool
+{
+	struct StockItem *item;
+	int64 id;
+	Counter *counter;
+	uint64 refreshes; /* when its level was last read */
+	int64 wanted;	  /* by the orders of a batch */
+} Pool;
+
 typedef struct StockItem
 {
 	ItemRow stored;
-	Counter *counter;
-	int64 stamp;  /* of its buckets when its row was read, if that is known */
-	bool settled; /* read again since its counter was held */
+	Pool home;	   /* at the default location.  It has a counter even if it is not stocked there. */
+	int64 stamp;   /* of that counter's buckets when the row was read, if that is known */
+	int64 wanted;  /* by the orders of a batch */
+	bool settled;  /* read again since something of it was held */
+	bool relisted; /* its locations have changed, and its row will be written */
 } StockItem;
 
 typedef struct Line
@@ -26,6 +38,8 @@ typedef struct Line
 	const char *sku;
 	int64 quantity;
 	StockItem *item; /* set by lines_resolve() */
+	Pool *pool;		 /* where it concerns just one */
+	int64 sale_units;
 } Line;
 
 /* In bytewise order of SKU, each SKU once */
@@ -43,16 +57,17 @@ item_may_overflow(const StockItem *item)
 
 extern StockItem *item_by_sku(const char *shop, const char *sku);
 extern StockItem *item_by_id(int64 id);
-extern Outcome item_create(const char *shop, const char *sku, StockItem **item);
+extern Outcome item_create(const char *shop, const char *sku, int64 location, StockItem **item);
 extern char *item_clash_message(const char *sku, const StockItem *existing);
 extern void item_settle(StockItem *item);
 extern void item_lock_row(StockItem *item);
 extern bool item_is_in_sale(const StockItem *item, int64 sale_id);
 extern List *item_sales(const StockItem *item);
 
+extern int lines_compare(const void *a, const void *b);
 extern Verdict lines_resolve(const char *shop, Lines lines);
+extern int64 lines_assign_to_sale(Lines lines, int64 sale_id);
 extern Verdict lines_check_archived(Lines lines);
-extern Verdict lines_check_stock(Lines lines, int64 sale_id, int64 sale_units);
-extern char *lines_fingerprint(const char *operation, const char *order_key, Lines lines);
+extern char *lines_fingerprint(const char *operation, const char *subject, Lines lines);
 
 #endif

@@ -3,8 +3,9 @@
  *		The rows of the items that this backend sells most.
  *
  * A call reads one of its item's buckets anyway.  Whoever changes the item's row gives all
- * its buckets a new stamp, so a bucket with the stamp that a copy of the row was made under
- * shows that the copy is still right.  No invalidation is needed, and a rollback does no harm.
+ * its buckets at the default location a new stamp, so a bucket with the stamp that a copy of
+ * the row was made under shows that the copy is still right.  No invalidation is needed, and
+ * a rollback does no harm.
  */
 #include "postgres.h"
 
@@ -14,6 +15,7 @@
 #include "tables/call.h"
 #include "tables/catalog.h"
 #include "tables/row.h"
+#include "utils/memutils.h"
 
 #define ENTRIES 64
 #define NAME_BYTES 64
@@ -23,7 +25,8 @@ typedef struct Entry
 	uint32 last_asked; /* the hash of a SKU */
 	uint64 table_changes;
 	int64 stamp;
-	ItemRow stored; /* without its names; its id is zero if there is none */
+	ItemRow stored; /* without its names, and with its locations in memory of their own; its id is
+					   zero if there is none */
 	int64 sale_ids[MAX_SALES_IN_ROW];
 	char sku[NAME_BYTES];
 	char shop[NAME_BYTES];
@@ -43,13 +46,28 @@ is_copy_of(const Entry *entry, const ItemRow *wanted)
 		   entry->table_changes == catalog_table_changes(TABLE_ITEM);
 }
 
+static Numbers
+copy_numbers(MemoryContext memory, Numbers numbers)
+{
+	size_t size = numbers.count * sizeof(int16);
+
+	if (size > 0)
+		numbers.at = memcpy(MemoryContextAlloc(memory, size), numbers.at, size);
+	return numbers;
+}
+
 static void
 keep(Entry *entry, const ItemRow *stored, int64 stamp)
 {
+	Numbers locations = copy_numbers(TopMemoryContext, stored->locations);
+
+	if (entry->stored.locations.count > 0)
+		pfree(entry->stored.locations.at);
 	entry->stored = (ItemRow){.id = stored->id,
 							  .exclusive_until = stored->exclusive_until,
 							  .archived = stored->archived,
 							  .in_large_sale = stored->in_large_sale,
+							  .locations = locations,
 							  .sale_ids = {stored->sale_ids.count, NULL}};
 	entry->stamp = stamp;
 	entry->table_changes = catalog_table_changes(TABLE_ITEM);
@@ -87,6 +105,7 @@ item_cache_find(ItemRow *stored, int64 *stamp)
 
 		copy.sku = stored->sku;
 		copy.shop = stored->shop;
+		copy.locations = copy_numbers(CurrentMemoryContext, copy.locations);
 		if (copy.sale_ids.count > 0)
 			copy.sale_ids.at =
 				memcpy(palloc(sizeof(entry->sale_ids)), entry->sale_ids, sizeof(entry->sale_ids));

@@ -30,7 +30,7 @@ void
 ledger_write(Account account, Figures delta, const Cause *cause)
 {
 	MovementRow movement = {
-		.item_id = account.item_id,
+		.pool_id = account.pool_id,
 		.at = GetCurrentTimestamp(),
 		.id = call_next_id(),
 		.delta = delta,
@@ -41,6 +41,8 @@ ledger_write(Account account, Figures delta, const Cause *cause)
 		.order_key = cause->order_key,
 		.idempotency_key = cause->idempotency_key,
 		.reason = cause->reason,
+		.inbound_key = cause->inbound_key,
+		.occurred_at = cause->occurred_at != NULL ? *cause->occurred_at : NO_TIME,
 	};
 
 	row_insert(TABLE_MOVEMENT, &movement.row);
@@ -50,7 +52,7 @@ ledger_write(Account account, Figures delta, const Cause *cause)
 void
 ledger_move(Account account, int64 on_hand, int64 reserved, int64 allocated, const Cause *cause)
 {
-	ledger_write(account, counter_move(counter_get(account.item_id), on_hand, reserved, allocated),
+	ledger_write(account, counter_move(counter_get(account.pool_id), on_hand, reserved, allocated),
 				 cause);
 }
 
@@ -68,37 +70,42 @@ ledger_raise_overflow(const StockItem *item)
 					errmsg("%s", ledger_overflow_message(item))));
 }
 
-/* Tells subscribers if this change has deepened the shortfall of an item that is held whole. */
+/* Tells subscribers if this change has deepened the shortfall of a pool that is held whole. */
 void
-ledger_announce_shortfall(StockItem *item, Figures delta)
+ledger_announce_shortfall(Pool *pool, Figures delta)
 {
+	const ItemRow *item = &pool->item->stored;
 	Detail detail = {0};
 
-	if (delta.shortfall <= 0 || !event_is_wanted(item->stored.shop, EVENT_SHORTFALL))
+	if (delta.shortfall <= 0 || !event_is_wanted(item->shop, EVENT_SHORTFALL))
 		return;
-	detail_number(&detail, "shortfall", counter_level(item->counter).figures.shortfall);
-	event_emit(item->stored.shop, EVENT_SHORTFALL, NULL, item->stored.sku, detail_finish(&detail));
+	detail_number(&detail, "shortfall", counter_level(pool->counter).figures.shortfall);
+	if (location_of(pool->id) != DEFAULT_LOCATION)
+		detail_text(&detail, "location", pool_location(pool)->location);
+	event_emit(item->shop, EVENT_SHORTFALL, NULL, item->sku, detail_finish(&detail));
 }
 
-/* For an item that is held whole.  Writes no movement if nothing changes. */
+/* For a pool that is held whole.  Writes no movement if nothing changes. */
 void
-ledger_set_on_hand(StockItem *item, int64 on_hand, const Cause *cause)
+ledger_set_on_hand(Pool *pool, int64 on_hand, const Cause *cause)
 {
 	Figures delta;
 
 	if (on_hand > MAX_UNITS)
-		ledger_raise_overflow(item);
-	delta = counter_set_on_hand(item->counter, on_hand);
+		ledger_raise_overflow(pool->item);
+	pool_open(pool);
+	delta = counter_set_on_hand(pool->counter, on_hand);
 	if (!figures_are_zero(delta))
-		ledger_write(account_of(item), delta, cause);
-	ledger_announce_shortfall(item, delta);
+		ledger_write(account_of(pool), delta, cause);
+	ledger_announce_shortfall(pool, delta);
 }
 
-/* Units come in.  The item is held for a restock of so many. */
+/* Units come in.  The pool is held for a restock of so many. */
 void
-ledger_add(StockItem *item, int64 units, const Cause *cause)
+ledger_add(Pool *pool, int64 units, const Cause *cause)
 {
-	if (figures_on_hand(counter_level(item->counter).figures) + units > MAX_UNITS)
-		ledger_raise_overflow(item);
-	ledger_move(account_of(item), units, 0, 0, cause);
+	pool_open(pool);
+	if (figures_on_hand(counter_level(pool->counter).figures) + units > MAX_UNITS)
+		ledger_raise_overflow(pool->item);
+	ledger_move(account_of(pool), units, 0, 0, cause);
 }

@@ -5,7 +5,7 @@
 #ifndef STOCK_LEDGER_H
 #define STOCK_LEDGER_H
 
-#include "domain/levels/item.h"
+#include "domain/levels/pool.h"
 
 /* The kinds of movement that correct the books, rather than record units coming or going */
 #define MOVEMENT_COUNT "count"
@@ -17,7 +17,7 @@
 /* Whose figures move */
 typedef struct Account
 {
-	int64 item_id;
+	int64 pool_id;
 	const char *sku;
 	const char *shop;
 } Account;
@@ -28,21 +28,23 @@ typedef struct Cause
 	const char *order_key;
 	const char *idempotency_key;
 	const char *reason;
+	const char *inbound_key;
+	const TimestampTz *occurred_at; /* NULL for now */
 } Cause;
 
 static inline Account
-account_of(const StockItem *item)
+account_of(const Pool *pool)
 {
-	return (Account){item->stored.id, item->stored.sku, item->stored.shop};
+	return (Account){pool->id, pool->item->stored.sku, pool->item->stored.shop};
 }
 
 extern const char *ledger_actor(void);
 extern void ledger_move(Account account, int64 on_hand, int64 reserved, int64 allocated,
 						const Cause *cause);
-extern void ledger_add(StockItem *item, int64 units, const Cause *cause);
-extern void ledger_set_on_hand(StockItem *item, int64 on_hand, const Cause *cause);
+extern void ledger_add(Pool *pool, int64 units, const Cause *cause);
+extern void ledger_set_on_hand(Pool *pool, int64 on_hand, const Cause *cause);
 extern void ledger_write(Account account, Figures delta, const Cause *cause);
-extern void ledger_announce_shortfall(StockItem *item, Figures delta);
+extern void ledger_announce_shortfall(Pool *pool, Figures delta);
 extern char *ledger_overflow_message(const StockItem *item);
 extern void ledger_raise_overflow(const StockItem *item);
 

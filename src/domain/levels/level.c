@@ -9,6 +9,7 @@
 
 #include "domain/levels/count.h"
 #include "domain/levels/level.h"
+#include "domain/needs.h"
 #include "domain/request.h"
 #include "tables/call.h"
 #include "tables/row.h"
@@ -30,33 +31,36 @@ static const char *const operation_names[] = {"decrement", "increment", "set_ava
 											  MOVEMENT_COUNT};
 
 static Verdict
-judge(Operation operation, StockItem *item, const LevelRequest *request)
+judge(Operation operation, Pool *pool, const LevelRequest *request)
 {
-	Line line = {request->sku, request->quantity, item};
+	Line line = {
+		.sku = request->sku, .quantity = request->quantity, .item = pool->item, .pool = pool};
 
-	if (operation == DECREMENT && item->stored.archived)
+	if (operation == DECREMENT && pool->item->stored.archived)
 		return REFUSED(ARCHIVED);
-	if (request->has_version && counter_level(item->counter).version != request->expected_version)
+	if (request->has_version && pool_level(pool).version != request->expected_version)
 		return REFUSED(VERSION_CONFLICT);
-	if (operation == SET_AVAILABLE && request->quantity > 0 &&
-		counter_level(item->counter).figures.shortfall > 0)
-		return REFUSED(IN_SHORTFALL);
+	if (operation == SET_AVAILABLE && request->quantity > 0)
+	{
+		if (pool_level(pool).figures.shortfall > 0)
+			return REFUSED(IN_SHORTFALL);
+		if (!pool_location(pool)->sellable)
+			return REFUSED(NOT_SELLABLE);
+	}
 	return operation == DECREMENT ? lines_check_stock((Lines){1, &line}, 0, 0) : ACCEPTED;
 }
 
 /* It stands as a count made now, so that a count made earlier and sent later is stale. */
 static void
-set_available(StockItem *item, int64 quantity, const Cause *cause)
+set_and_date(Pool *pool, int64 on_hand, const Cause *cause)
 {
-	Figures figures = counter_level(item->counter).figures;
-
-	ledger_set_on_hand(item, figures_on_hand(figures) - figures.available + quantity, cause);
-	counter_set_counted_at(item->counter, GetCurrentTimestamp());
+	ledger_set_on_hand(pool, on_hand, cause);
+	counter_set_counted_at(pool->counter, GetCurrentTimestamp());
 }
 
-/* For an item that is held, or that has been found wanting while trying to hold it */
+/* For a pool that is held, or that has been found wanting while trying to hold it */
 static Verdict
-judge_and_apply(Operation operation, StockItem *item, const LevelRequest *request)
+judge_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 {
 	Cause cause = {.kind = operation_names[operation],
 				   .idempotency_key = request->idempotency_key,
@@ -64,107 +68,140 @@ judge_and_apply(Operation operation, StockItem *item, const LevelRequest *reques
 	Verdict verdict;
 
 	call_refresh();
-	item_settle(item);
-	verdict = judge(operation, item, request);
+	item_settle(pool->item);
+	verdict = judge(operation, pool, request);
 	if (!is_ok(verdict))
 		return verdict;
 
 	if (operation == DECREMENT)
-		ledger_move(account_of(item), -request->quantity, 0, 0, &cause);
+		ledger_move(account_of(pool), -request->quantity, 0, 0, &cause);
 	else if (operation == INCREMENT)
-		ledger_add(item, request->quantity, &cause);
+		ledger_add(pool, request->quantity, &cause);
 	else if (operation == SET_AVAILABLE)
-		set_available(item, request->quantity, &cause);
+		set_and_date(pool,
+					 figures_on_hand(pool_level(pool).figures) - pool_show(pool).available +
+						 request->quantity,
+					 &cause);
 	else
-		verdict = count_record(item, request->quantity, request->counted_at, &cause);
+		verdict = count_record(pool, request->quantity, request->counted_at, cause);
 	return verdict;
 }
 
 static Verdict
-hold_and_apply(Operation operation, StockItem *item, const LevelRequest *request)
+hold_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 {
-	if (request->has_version)
+	Needs needs = {0};
+
+	if (request->has_version && pool_exists(pool))
 	{
-		if (!counter_hold_whole_at(item->counter, request->expected_version))
+		if (!counter_hold_whole_at(pool->counter, request->expected_version))
 			return REFUSED(VERSION_CONFLICT);
 	}
 	else if (operation == DECREMENT)
-		counter_hold_units(item->counter, request->quantity, request->quantity);
+		need_units(&needs, pool, request->quantity, request->quantity);
 	else if (operation == INCREMENT)
-		counter_hold_for_restock(item->counter, request->quantity);
+		need_restock(&needs, pool, request->quantity);
 	else
-		counter_hold_whole(item->counter);
-	return judge_and_apply(operation, item, request);
+		need_whole_pool(&needs, pool);
+	needs_hold(&needs);
+	return judge_and_apply(operation, pool, request);
 }
 
 /* Reads, and swaps if the version still stands; backs off and reads again if not. */
 static Verdict
-compare_and_swap(StockItem *item, const LevelRequest *request, int *attempts)
+compare_and_swap(Pool *pool, const LevelRequest *request, int *attempts)
 {
 	TimestampTz deadline = GetCurrentTimestamp() + request->retry_for_us;
 	int64 backoff_us = FIRST_BACKOFF_US;
 
-	while (!counter_hold_for_swap(item->counter, counter_level(item->counter).version,
+	while (!counter_hold_for_swap(pool->counter, counter_level(pool->counter).version,
 								  request->quantity, deadline))
 	{
 		int64 left_us = deadline - GetCurrentTimestamp();
 		Verdict verdict;
 
 		if (*attempts >= request->max_attempts || left_us <= 0 ||
-			counter_is_contended(item->counter, request->quantity))
+			counter_is_contended(pool->counter, request->quantity))
 			return REFUSED(VERSION_CONFLICT);
 		call_sleep(Min(backoff_us, left_us));
 		backoff_us = Min(backoff_us * 2, LONGEST_BACKOFF_US);
 
 		++*attempts;
-		counter_forget_level(item->counter);
-		verdict = judge(DECREMENT, item, request);
+		counter_forget_level(pool->counter);
+		verdict = judge(DECREMENT, pool, request);
 		if (!is_ok(verdict))
 			return verdict;
 	}
-	return judge_and_apply(DECREMENT, item, request);
+	return judge_and_apply(DECREMENT, pool, request);
 }
 
 static char *
 fingerprint(Operation operation, const LevelRequest *request)
 {
+	const char *name = operation_names[operation];
+
 	if (request->idempotency_key == NULL)
 		return NULL;
 	if (request->counted_at != NO_TIME)
-		return psprintf("%s@" INT64_FORMAT " " INT64_FORMAT " %s", operation_names[operation],
-						request->counted_at, request->quantity, request->sku);
-	return psprintf("%s " INT64_FORMAT " %s", operation_names[operation], request->quantity,
-					request->sku);
+		name = psprintf("%s@" INT64_FORMAT, name, request->counted_at);
+	return psprintf("%s " INT64_FORMAT " %s", request_at_location(name, request->location),
+					request->quantity, request->sku);
+}
+
+/* Sets the pool, or NULL if it refuses. */
+static Verdict
+find_pool(Operation operation, const LevelRequest *request, Pool **pool)
+{
+	StockItem *item = item_by_sku(request->shop, request->sku);
+
+	*pool = NULL;
+	return item != NULL ? pool_resolve(item, request->location, operation == DECREMENT, pool)
+						: REFUSED(UNKNOWN_SKU);
+}
+
+/* The first try may have committed since the item was read. */
+static Shown
+show_anew(Operation operation, const LevelRequest *request)
+{
+	StockItem *item = item_by_sku(request->shop, request->sku);
+	Pool *pool;
+
+	if (item != NULL)
+		item_settle(item);
+	(void) find_pool(operation, request, &pool);
+	if (pool != NULL)
+		counter_forget_level(pool->counter);
+	return pool_show(pool);
 }
 
 static Change
 change_level(Operation operation, const LevelRequest *request)
 {
-	Change change = {.item = item_by_sku(request->shop, request->sku)};
 	RequestRow key = {.idempotency_key = request->idempotency_key,
 					  .shop = request->shop,
 					  .fingerprint = fingerprint(operation, request)};
+	Pool *pool;
+	Change change = {.verdict = find_pool(operation, request, &pool)};
 
-	change.verdict =
-		change.item != NULL ? judge(operation, change.item, request) : REFUSED(UNKNOWN_SKU);
+	if (pool != NULL)
+		change.verdict = judge(operation, pool, request);
 	if (request_is_repeat(&key, is_ok(change.verdict), &change.verdict))
-	{
-		/* The first try may have committed since the item was read. */
-		change.item = item_by_sku(request->shop, request->sku);
-		if (change.item != NULL)
-			counter_forget_level(change.item->counter);
+		return (Change){.verdict = change.verdict, .shown = show_anew(operation, request)};
+	if (pool == NULL)
 		return change;
-	}
 
-	change.attempts = change.item != NULL ? 1 : 0;
-	if (change.item == NULL || !is_ok(change.verdict))
-		return change;
-	if (request->max_attempts > 0)
-		change.verdict = compare_and_swap(change.item, request, &change.attempts);
-	else
-		change.verdict = hold_and_apply(operation, change.item, request);
-	if (!is_ok(change.verdict))
-		request_withdraw(&key);
+	change.attempts = 1;
+	if (is_ok(change.verdict))
+	{
+		change.verdict = request->max_attempts > 0
+							 ? compare_and_swap(pool, request, &change.attempts)
+							 : hold_and_apply(operation, pool, request);
+		if (!is_ok(change.verdict))
+			request_withdraw(&key);
+	}
+	if (change.verdict.outcome == OUTCOME_INVALID)
+		ledger_raise_overflow(pool->item);
+	change.shown = pool_show(pool);
 	return change;
 }
 
@@ -190,49 +227,66 @@ level_set_available(const LevelRequest *request)
 Change
 level_set_on_hand(const LevelRequest *request)
 {
-	Change change = change_level(SET_ON_HAND, request);
-
-	if (change.verdict.outcome == OUTCOME_INVALID)
-		ledger_raise_overflow(change.item);
-	return change;
+	return change_level(SET_ON_HAND, request);
 }
 
 Change
-level_create(const char *shop, const char *sku, int64 quantity)
+level_create(const LevelRequest *request)
 {
-	Change change = {0};
+	const LocationRow *location;
+	Verdict verdict = location_resolve(request->shop, request->location, &location);
+	StockItem *item;
+	Pool *pool;
 
-	change.verdict.outcome = item_create(shop, sku, &change.item);
-	if (change.verdict.outcome == OUTCOME_INVALID)
+	if (!is_ok(verdict))
+		return (Change){.verdict = verdict};
+	verdict.outcome = item_create(request->shop, request->sku,
+								  location != NULL ? location->number : DEFAULT_LOCATION, &item);
+	if (verdict.outcome == OUTCOME_INVALID)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("%s", item_clash_message(sku, change.item))));
-	if (is_ok(change.verdict) && quantity > 0)
-		set_available(change.item, quantity, &(Cause){.kind = "create"});
-	return change;
+						errmsg("%s", item_clash_message(request->sku, item))));
+	(void) pool_resolve(item, request->location, false, &pool);
+	if (is_ok(verdict) && request->quantity > 0)
+		set_and_date(pool, request->quantity, &(Cause){.kind = "create"});
+	return (Change){.verdict = verdict, .shown = pool_show(pool)};
+}
+
+/* NULL if it is unknown */
+static StockItem *
+lock_item(const char *shop, const char *sku)
+{
+	StockItem *item = item_by_sku(shop, sku);
+	Needs needs = {0};
+
+	if (item != NULL)
+		need_whole_item(&needs, item->stored.id);
+	needs_hold(&needs);
+	return item;
 }
 
 Change
 level_lock(const char *shop, const char *sku)
 {
-	StockItem *item = item_by_sku(shop, sku);
+	StockItem *item = lock_item(shop, sku);
 
-	if (item == NULL)
-		return (Change){.verdict = REFUSED(UNKNOWN_SKU)};
-	counter_hold_whole(item->counter);
-	return (Change){.verdict = ACCEPTED, .item = item};
+	return (Change){.verdict = item != NULL ? ACCEPTED : REFUSED(UNKNOWN_SKU),
+					.shown = item_show(item)};
 }
 
 Change
 level_archive(const char *shop, const char *sku, bool archived)
 {
-	Change change = level_lock(shop, sku);
+	StockItem *item = lock_item(shop, sku);
+	Verdict verdict = REPLAYED;
 
-	if (change.item == NULL)
-		return change;
-	item_lock_row(change.item);
-	change.verdict.replayed = change.item->stored.archived == archived;
-	change.item->stored.archived = archived;
-	if (!change.verdict.replayed)
-		row_update(&change.item->stored.row);
-	return change;
+	if (item == NULL)
+		return (Change){.verdict = REFUSED(UNKNOWN_SKU)};
+	item_lock_row(item);
+	if (item->stored.archived != archived)
+	{
+		item->stored.archived = archived;
+		row_update(&item->stored.row);
+		verdict = ACCEPTED;
+	}
+	return (Change){.verdict = verdict, .shown = item_show(item)};
 }

@@ -5,12 +5,13 @@
 #ifndef STOCK_LEVEL_H
 #define STOCK_LEVEL_H
 
-#include "domain/levels/item.h"
+#include "domain/levels/pool.h"
 
 typedef struct LevelRequest
 {
 	const char *shop;
 	const char *sku;
+	const char *location;
 	int64 quantity;
 	const char *idempotency_key;
 	const char *reason;
@@ -24,19 +25,16 @@ typedef struct LevelRequest
 typedef struct Change
 {
 	Verdict verdict;
-	StockItem *item; /* NULL if it is about none */
+	Shown shown;
 	int attempts;
 } Change;
 
-extern Change level_create(const char *shop, const char *sku, int64 quantity);
+extern Change level_create(const LevelRequest *request);
 extern Change level_decrement(const LevelRequest *request);
 extern Change level_increment(const LevelRequest *request);
 extern Change level_set_available(const LevelRequest *request);
 extern Change level_set_on_hand(const LevelRequest *request);
 extern Change level_lock(const char *shop, const char *sku);
 extern Change level_archive(const char *shop, const char *sku, bool archived);
-
-/* repair.c */
-extern Change level_repair(const char *shop, const char *sku);
 
 #endif

@@ -11,12 +11,14 @@
 typedef struct Amendment
 {
 	OrderRow *order;
+	const OrderRequest *request;
+	Verdict verdict;
 	Sale *sale;
-	OrderLines lines; /* the order's, as they will be */
-	Lines added;	  /* the units by which lines grow */
-	bool adds_to_sale;
-	int64 sale_change; /* net, so that one size can be swapped for another at the limit */
-	bool changes;
+	int64 *given_up; /* by line */
+	Sourcing added;	 /* the units by which items grow */
+	int16 kept_location;
+	int64 sale_units_given_up;
+
 } Amendment;
 
 static Verdict
@@ -41,77 +43,86 @@ order_extend(OrderRow *order, const OrderRequest *request)
 	return verdict;
 }
 
-static int64
-quantity_before(const OrderRow *order, int i)
+/* An order that may not be split stays where it is, unless none of its units do. */
+static void
+keep_together(Amendment *amendment)
 {
-	return i < order->lines.count ? order->lines.at[i].quantity : 0;
+	const OrderRow *order = amendment->order;
+	bool keeps_any = false;
+
+	for (int i = 0; i < order->lines.count; i++)
+	{
+		int16 location = location_of(order->lines.at[i].pool_id);
+
+		if (order->lines.at[i].quantity == amendment->given_up[i] ||
+			(keeps_any && order_compare_locations(order, location, amendment->kept_location) >= 0))
+			continue;
+		amendment->kept_location = location;
+		keeps_any = true;
+	}
+	if (keeps_any)
+		amendment->added.locations = (Numbers){1, &amendment->kept_location};
 }
 
-/* A line that goes stays in the list with no units, so that the others keep their numbers. */
-static void
+/*
+ * A line that goes stays in the list with no units, so that the others keep their numbers.
+ * Returns whether anything changes.
+ */
+static bool
 plan_lines(Amendment *amendment, Lines wanted)
 {
 	const OrderRow *order = amendment->order;
-	OrderLines *lines = &amendment->lines;
-
-	*amendment = (Amendment){.order = amendment->order, .sale = amendment->sale};
-	*lines = (OrderLines){order->lines.count,
-						  palloc0((order->lines.count + wanted.count) * sizeof(OrderLine))};
-	amendment->added.at = palloc(wanted.count * sizeof(Line));
-	for (int i = 0; i < order->lines.count; i++)
-	{
-		lines->at[i] = order->lines.at[i];
-		lines->at[i].quantity = 0;
-	}
+	const List *items = order_items_by_preference(order);
+	int64 *before = order_units_left(order);
+	int64 *kept = order_no_units(order);
+	Lines added = {0, palloc(wanted.count * sizeof(Line))};
+	bool gives_up = false;
 
 	for (const Line *line = wanted.at; line < wanted.at + wanted.count; line++)
 	{
-		int found = order_find_line(order, line->sku);
-		int i = found >= 0 ? found : lines->count++;
-		int64 more = line->quantity - quantity_before(order, i);
+		int64 more =
+			item_lines_draw(item_lines_of(items, line->sku), line->quantity, before, false, kept);
 
-		if (found < 0)
-			lines->at[i] = (OrderLine){
-				.item_id = line->item->stored.id, .moved_at = NO_TIME, .sku = line->sku};
-		lines->at[i].quantity = line->quantity;
-		if (more <= 0)
-			continue;
-		amendment->added.at[amendment->added.count++] = (Line){line->sku, more, line->item};
-		if (item_is_in_sale(line->item, order->sale_id))
-		{
-			lines->at[i].sale_units += more;
-			amendment->sale_change += more;
-			amendment->adds_to_sale = true;
-		}
+		if (more > 0)
+			added.at[added.count++] =
+				(Line){.sku = line->sku, .quantity = more, .item = line->item};
 	}
-
-	for (int i = 0; i < lines->count; i++)
+	amendment->given_up = order_no_units(order);
+	for (int i = 0; i < order->lines.count; i++)
 	{
-		int64 fewer = quantity_before(order, i) - lines->at[i].quantity;
-		int64 uncounted = Min(Max(fewer, 0), lines->at[i].sale_units);
-
-		lines->at[i].sale_units -= uncounted;
-		amendment->sale_change -= uncounted;
-		amendment->changes |= fewer != 0;
+		amendment->given_up[i] = before[i] - kept[i];
+		gives_up |= amendment->given_up[i] > 0;
 	}
+
+	amendment->sale_units_given_up = order_sale_units_among(order, amendment->given_up);
+	amendment->added = (Sourcing){.shop = order->shop,
+								  .lines = added,
+								  .locations = order->locations,
+								  .unsplit = order->unsplit,
+								  .sale_id = order->sale_id};
+	if (order->unsplit)
+		keep_together(amendment);
+	return gives_up || added.count > 0;
 }
 
+/* The sale's limits see the net change, so that one size can be swapped for another at the limit.
+ */
 static Verdict
-judge(const Amendment *amendment)
+judge(Amendment *amendment)
 {
+	Sourcing *added = &amendment->added;
+	int64 sale_units = lines_assign_to_sale(added->lines, added->sale_id);
 	TimestampTz now = GetCurrentTimestamp();
-	Verdict verdict = lines_check_archived(amendment->added);
+	Verdict verdict = lines_check_archived(added->lines);
 
+	added->sale_units = sale_units - amendment->sale_units_given_up;
 	if (is_ok(verdict))
-		verdict = sale_check_exclusive(amendment->sale, amendment->added, now);
-	if (is_ok(verdict) && amendment->adds_to_sale)
+		verdict = sale_check_exclusive(amendment->sale, added->lines, now);
+	if (is_ok(verdict) && sale_units > 0)
 		verdict = sale_check_window(amendment->sale, now);
-	if (is_ok(verdict) && amendment->sale_change > 0)
-		verdict =
-			sale_check_limits(amendment->sale, amendment->order->buyer, amendment->sale_change);
-	return is_ok(verdict) ? lines_check_stock(amendment->added, amendment->order->sale_id,
-											  amendment->sale_change)
-						  : verdict;
+	if (is_ok(verdict) && added->sale_units > 0)
+		verdict = sale_check_limits(amendment->sale, amendment->order->buyer, added->sale_units);
+	return verdict;
 }
 
 /*
@@ -122,73 +133,89 @@ static void
 hold(const Amendment *amendment)
 {
 	const OrderRow *order = amendment->order;
+	const Sourcing *added = &amendment->added;
 	Needs needs = {0};
 
+	if (!added->is_plain)
+		call_make_undoable();
 	if (amendment->sale != NULL)
 		sale_need_counts(&needs, order->sale_id, order->buyer);
-	for (int i = 0; amendment->sale != NULL && i < amendment->added.count; i++)
-		need_quota(&needs, order->sale_id, amendment->added.at[i].quantity);
-	for (int i = 0; i < amendment->lines.count; i++)
-	{
-		const OrderLine *line = &amendment->lines.at[i];
-
-		if (line->quantity > 0 || quantity_before(order, i) > 0)
-			need_item(&needs, line, Max(line->quantity - quantity_before(order, i), 0));
-	}
+	for (int i = 0; amendment->sale != NULL && i < added->lines.count; i++)
+		need_quota(&needs, order->sale_id, added->lines.at[i].quantity);
+	order_need_items(&needs, order, order_units_left(order));
+	sourcing_need(&needs, added);
 	needs_hold(&needs);
 
 	call_refresh();
 	if (amendment->sale != NULL)
 		sale_settle(amendment->sale);
-	for (int i = 0; i < amendment->added.count; i++)
-		item_settle(amendment->added.at[i].item);
 }
 
 static void
-apply(const Amendment *amendment, const char *idempotency_key)
+apply(const Amendment *amendment)
 {
 	OrderRow *order = amendment->order;
+	Lines added = amendment->added.lines;
+	const List *items;
 
-	for (int i = 0; i < amendment->lines.count; i++)
+	sale_add_to_counts(order->sale_id, order->buyer, amendment->added.sale_units);
+	(void) order_drop_sale_units(order, amendment->given_up);
+	order_exchange(
+		order, amendment->given_up, &amendment->added,
+		(Cause){.kind = "amend", .idempotency_key = amendment->request->idempotency_key});
+	items = order_items(order);
+	for (const Line *line = added.at; line < added.at + added.count; line++)
 	{
-		const OrderLine *line = &amendment->lines.at[i];
-		int64 change = line->quantity - quantity_before(order, i);
-
-		if (change != 0)
-			order_move(order, line, 0, change, 0,
-					   (Cause){.kind = "amend", .idempotency_key = idempotency_key});
+		if (line->sale_units > 0)
+			order->lines.at[linitial_int(item_lines_of(items, line->sku)->indexes)].sale_units +=
+				line->sale_units;
 	}
-	sale_add_to_counts(order->sale_id, order->buyer, amendment->sale_change);
-	order->lines = amendment->lines;
 	order_save(order);
 	order_announce(order, (News){.kind = EVENT_AMENDED});
+}
+
+static bool
+try_amend(void *arg)
+{
+	Amendment *amendment = arg;
+	OrderRow *order = amendment->order;
+	const OrderRequest *request = amendment->request;
+	Verdict *verdict = &amendment->verdict;
+
+	*verdict = lines_resolve(order->shop, request->lines);
+	if (!is_ok(*verdict))
+		return true;
+	amendment->sale = order->sale_id != 0 ? sale_by_id(order->sale_id) : NULL;
+	if (!plan_lines(amendment, request->lines))
+	{
+		verdict->replayed = request->idempotency_key == NULL;
+		return true;
+	}
+	*verdict = judge(amendment);
+	if (is_ok(*verdict))
+		*verdict = sourcing_plan(&amendment->added);
+	if (!is_ok(*verdict))
+		return true;
+
+	hold(amendment);
+	if (!sourcing_settle(&amendment->added))
+		return false;
+	*verdict = judge(amendment);
+	if (is_ok(*verdict) && !sourcing_confirm(&amendment->added, verdict))
+		return false;
+	if (is_ok(*verdict))
+		*verdict = check_editable(order);
+	if (is_ok(*verdict))
+		apply(amendment);
+	return true;
 }
 
 Verdict
 order_amend(OrderRow *order, const OrderRequest *request)
 {
-	Amendment amendment = {.order = order};
-	Verdict verdict = check_editable(order);
+	Amendment amendment = {.order = order, .request = request, .verdict = check_editable(order)};
 
-	if (is_ok(verdict))
-		verdict = lines_resolve(order->shop, request->lines);
-	if (!is_ok(verdict))
-		return verdict;
-
-	amendment.sale = order->sale_id != 0 ? sale_by_id(order->sale_id) : NULL;
-	plan_lines(&amendment, request->lines);
-	if (!amendment.changes)
-		return request->idempotency_key == NULL ? REPLAYED : ACCEPTED;
-	verdict = judge(&amendment);
-	if (!is_ok(verdict))
-		return verdict;
-
-	hold(&amendment);
-	plan_lines(&amendment, request->lines);
-	verdict = judge(&amendment);
-	if (is_ok(verdict))
-		verdict = check_editable(order);
-	if (is_ok(verdict))
-		apply(&amendment, request->idempotency_key);
-	return verdict;
+	if (is_ok(amendment.verdict))
+		call_attempt(try_amend, &amendment);
+	return amendment.verdict;
 }

@@ -26,7 +26,7 @@ cancel_held(OrderRow *order, const int64 *units, const char *reason)
 void
 order_cancel_now(OrderRow *order, const char *reason)
 {
-	int64 *units = order_quantities(order);
+	int64 *units = order_units_left(order);
 	Needs needs = order_needs_to_give_back(order, units);
 
 	needs_hold(&needs);
@@ -65,7 +65,7 @@ order_obstacle(const OrderRow *order)
 
 	if (row_is_busy(&order->row))
 		return (Obstacle){OBSTACLE_ROW, order->row.locker};
-	needs = order_needs_to_give_back(order, order_quantities(order));
+	needs = order_needs_to_give_back(order, order_units_left(order));
 	return needs_obstacle(&needs);
 }
 
@@ -73,7 +73,7 @@ order_obstacle(const OrderRow *order)
 bool
 order_queue_to_expire(const OrderRow *order, TimestampTz deadline)
 {
-	Needs needs = order_needs_to_give_back(order, order_quantities(order));
+	Needs needs = order_needs_to_give_back(order, order_units_left(order));
 
 	return needs_hold_until(&needs, deadline);
 }
@@ -85,7 +85,7 @@ order_queue_to_expire(const OrderRow *order, TimestampTz deadline)
 bool
 order_try_expire(OrderRow *order)
 {
-	int64 *units = order_quantities(order);
+	int64 *units = order_units_left(order);
 	Needs needs = order_needs_to_give_back(order, units);
 
 	if (row_is_busy(&order->row) || needs_obstacle(&needs).kind != OBSTACLE_NONE ||

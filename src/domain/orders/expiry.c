@@ -44,7 +44,7 @@ describe(const OrderRow *order)
 	return (Overdue){.shop = order->shop,
 					 .order_key = order->order_key,
 					 .deadline = order->expires_at,
-					 .item_id = order->first.item_id};
+					 .item_id = item_id_of(order->first.pool_id)};
 }
 
 static bool

@@ -29,40 +29,93 @@ units_moved(OrderLine *line, Movement movement)
 								: &line->returned;
 }
 
+/* With no location, every line is. */
+static bool
+is_at(const OrderLine *line, const LocationRow *location)
+{
+	return location == NULL || location_of(line->pool_id) == location->number;
+}
+
+/* With nothing left to move, it is a replay if some have been moved where this call would. */
 static Verdict
-choose_all(const OrderRow *order, Movement movement, int64 *units)
+choose_all(const OrderRow *order, Movement movement, const LocationRow *only, const int64 *room)
 {
 	bool any_left = false;
 	bool any_moved = false;
 
 	for (int i = 0; i < order->lines.count; i++)
 	{
-		units[i] = units_left(&order->lines.at[i], movement);
-		any_left |= units[i] > 0;
-		any_moved |= *units_moved(&order->lines.at[i], movement) > 0;
+		any_left |= room[i] > 0;
+		any_moved |=
+			is_at(&order->lines.at[i], only) && *units_moved(&order->lines.at[i], movement) > 0;
 	}
 	return any_left ? ACCEPTED : any_moved ? REPLAYED : REFUSED(EXCEEDS_ORDER);
 }
 
+/* Promised units are on hand, except in a shortfall, when the pool has one bucket. */
+static int64
+units_on_hand(const OrderLine *line, int64 promised)
+{
+	Figures figures = counter_level(counter_get(line->pool_id)).figures;
+
+	return figures.shortfall > 0 ? Min(figures_on_hand(figures), promised) : promised;
+}
+
+/* Where a parcel has a choice, it passes over the units that are missing. */
+static int64
+draw_on_hand(const OrderRow *order, const ItemLines *lines, int64 wanted, const int64 *room,
+			 int64 *units)
+{
+	int64 *on_hand;
+	ListCell *cell;
+
+	if (list_length(lines->indexes) < 2)
+		return wanted;
+	on_hand = order_no_units(order);
+	foreach (cell, lines->indexes)
+		on_hand[lfirst_int(cell)] =
+			units_on_hand(&order->lines.at[lfirst_int(cell)], room[lfirst_int(cell)]);
+	return item_lines_draw(lines, wanted, on_hand, false, units);
+}
+
+static Verdict
+choose_some(const OrderRow *order, Movement movement, Lines lines, const int64 *room, int64 *units)
+{
+	const List *items = order_items_by_preference(order);
+
+	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
+	{
+		const ItemLines *own = item_lines_of(items, line->sku);
+		int64 wanted = movement == SHIP ? draw_on_hand(order, own, line->quantity, room, units)
+										: line->quantity;
+
+		if (item_lines_draw(own, wanted, room, movement == CANCEL, units) > 0)
+			return REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
+	}
+	return ACCEPTED;
+}
+
 /* Works out the units of each line that are to move.  Returns whether there are any. */
 static bool
-choose_units(const OrderRow *order, Lines lines, Movement movement, int64 **units, Verdict *verdict)
+choose_units(const OrderRow *order, const OrderRequest *request, Movement movement, int64 **units,
+			 Verdict *verdict)
 {
-	*units = palloc0(order->lines.count * sizeof(int64));
-	*verdict = order_check_step(order, STEP_FULFIL);
-	if (is_ok(*verdict) && lines.count == 0)
-		*verdict = choose_all(order, movement, *units);
+	int64 *room = order_no_units(order);
+	const LocationRow *only;
 
-	for (int n = 0; n < lines.count && is_ok(*verdict); n++)
-	{
-		const Line *line = &lines.at[n];
-		int i = order_find_line(order, line->sku);
+	*verdict = location_resolve(order->shop, request->location, &only);
+	if (is_ok(*verdict))
+		*verdict = order_check_step(order, STEP_FULFIL);
+	if (!is_ok(*verdict))
+		return false;
 
-		if (i < 0 || line->quantity > units_left(&order->lines.at[i], movement))
-			*verdict = REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
-		else
-			(*units)[i] = line->quantity;
-	}
+	only = movement == SHIP ? only : NULL;
+	for (int i = 0; i < order->lines.count; i++)
+		room[i] = is_at(&order->lines.at[i], only) ? units_left(&order->lines.at[i], movement) : 0;
+	*units = request->lines.count == 0 ? room : order_no_units(order);
+	*verdict = request->lines.count == 0
+				   ? choose_all(order, movement, only, room)
+				   : choose_some(order, movement, request->lines, room, *units);
 	return is_ok(*verdict) && !verdict->replayed;
 }
 
@@ -85,7 +138,6 @@ cause_of(const char *kind, const OrderRow *order, const OrderRequest *request)
 				   .reason = request->reason};
 }
 
-/* Allocated units are on hand, except in a shortfall, when the held bucket is the only one. */
 static Verdict
 check_on_hand(const OrderRow *order, const int64 *units)
 {
@@ -93,14 +145,11 @@ check_on_hand(const OrderRow *order, const int64 *units)
 
 	for (int i = 0; i < order->lines.count; i++)
 	{
-		Counter *counter = counter_get(order->lines.at[i].item_id);
-		int64 on_hand;
+		const OrderLine *line = &order->lines.at[i];
 
-		if (units[i] == 0 || !counter_in_shortfall(counter))
-			continue;
-		on_hand = figures_on_hand(counter_level(counter).figures);
-		if (on_hand < units[i])
-			detail_short(&detail, order->lines.at[i].sku, units[i], on_hand);
+		if (counter_in_shortfall(counter_get(line->pool_id)) &&
+			units_on_hand(line, units[i]) < units[i])
+			detail_short(&detail, line->sku, units[i], units_on_hand(line, units[i]));
 	}
 	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }
@@ -113,7 +162,7 @@ order_ship(OrderRow *order, const OrderRequest *request)
 	Verdict verdict;
 	int64 *units;
 
-	if (!choose_units(order, request->lines, SHIP, &units, &verdict))
+	if (!choose_units(order, request, SHIP, &units, &verdict))
 		return verdict;
 	if (order->in_review)
 		return REFUSED(IN_REVIEW);
@@ -139,7 +188,7 @@ order_cancel_lines(OrderRow *order, const OrderRequest *request)
 	Verdict verdict;
 	int64 *units;
 
-	if (!choose_units(order, request->lines, CANCEL, &units, &verdict))
+	if (!choose_units(order, request, CANCEL, &units, &verdict))
 		return verdict;
 	needs = order_needs_to_give_back(order, units);
 	needs_hold(&needs);
@@ -147,33 +196,64 @@ order_cancel_lines(OrderRow *order, const OrderRequest *request)
 	return finish(order, CANCEL, (News){.kind = EVENT_LINES_CANCELLED, .units = units});
 }
 
+/* Where a line's units are put when they come back */
+static Pool *
+pool_for_return(const OrderLine *line, const OrderRequest *request)
+{
+	Pool *shipped_from = pool_by_id(line->pool_id);
+
+	return request->location == NULL
+			   ? shipped_from
+			   : pool_get(shipped_from->item,
+						  location_by_name(request->shop, request->location)->number);
+}
+
+/* Units that go to one location make one movement, wherever they were shipped from. */
+static int64 *
+units_to_restock(const OrderRow *order, const OrderRequest *request, const int64 *units)
+{
+	int64 *restocked = order_no_units(order);
+	ListCell *cell;
+
+	if (request->restock && request->location == NULL)
+		memcpy(restocked, units, order->lines.count * sizeof(int64));
+	foreach (cell, request->restock && request->location != NULL ? order_items(order) : NIL)
+	{
+		const ItemLines *lines = lfirst(cell);
+
+		restocked[linitial_int(lines->indexes)] = item_lines_sum(lines, units);
+	}
+	return restocked;
+}
+
 Verdict
 order_return_lines(OrderRow *order, const OrderRequest *request)
 {
 	Cause cause = cause_of("return", order, request);
-	bool restock = request->restock;
 	Needs needs = {0};
 	Verdict verdict;
+	int64 *restocked;
 	int64 *units;
 
-	if (!choose_units(order, request->lines, RETURN, &units, &verdict))
+	if (!choose_units(order, request, RETURN, &units, &verdict))
 		return verdict;
+	restocked = units_to_restock(order, request, units);
 	order_need_counts(&needs, order, units);
-	for (int i = 0; restock && i < order->lines.count; i++)
+	for (int i = 0; i < order->lines.count; i++)
 	{
-		if (units[i] > 0)
-			need_restock(&needs, &order->lines.at[i], units[i]);
+		if (restocked[i] > 0)
+			need_restock(&needs, pool_for_return(&order->lines.at[i], request), restocked[i]);
 	}
 	needs_hold(&needs);
 
-	for (int i = 0; restock && i < order->lines.count; i++)
+	for (int i = 0; i < order->lines.count; i++)
 	{
-		if (units[i] > 0)
-			ledger_add(item_by_id(order->lines.at[i].item_id), units[i], &cause);
+		if (restocked[i] > 0)
+			ledger_add(pool_for_return(&order->lines.at[i], request), restocked[i], &cause);
 	}
 	order_uncount(order, units);
 	return finish(order, RETURN,
-				  (News){.kind = EVENT_RETURNED, .units = units, .restock = restock});
+				  (News){.kind = EVENT_RETURNED, .units = units, .restock = request->restock});
 }
 
 static void

@@ -2,8 +2,9 @@
  * lines.c
  *		Reading and writing an order's lines.
  *
- * The first is in the order's own row, and the others are rows of their own.  They change
- * only together with the order's row, so its lock covers them too.
+ * A line is an item at one location.  The first is in the order's own row, and the others
+ * are rows of their own.
+ * They change only together with the order's row, so its lock covers them too.
  */
 #include "postgres.h"
 
@@ -46,6 +47,21 @@ has_changed(const OrderLine *line, const OrderLine *stored)
 		   line->sale_units != stored->sale_units;
 }
 
+/* The views show an item under its first line, and add the lines that repeat it. */
+static bool
+repeats_item(const OrderRow *order, int index)
+{
+	const OrderLine *line = &order->lines.at[index];
+
+	/* The lines that were placed are in the order of their SKUs. */
+	for (int i = index - 1; i >= (line->placed > 0 ? index - 1 : 0); i--)
+	{
+		if (item_id_of(order->lines.at[i].pool_id) == item_id_of(line->pool_id))
+			return true;
+	}
+	return false;
+}
+
 /* Writes the lines after the first that are new or have changed.  So many are stored already. */
 void
 order_write_lines(OrderRow *order, int nstored)
@@ -66,8 +82,11 @@ order_write_lines(OrderRow *order, int nstored)
 
 		if (i >= nstored)
 		{
-			*stored = (LineRow){
-				.line = *line, .number = i + 2, .order_key = order->order_key, .shop = order->shop};
+			*stored = (LineRow){.line = *line,
+								.number = i + 2,
+								.repeats = repeats_item(order, i + 1),
+								.order_key = order->order_key,
+								.shop = order->shop};
 			row_insert(TABLE_LINE, &stored->row);
 		}
 		else if (has_changed(line, &stored->line))
@@ -95,14 +114,19 @@ order_sum_up(OrderRow *order)
 		order->status == ORDER_CANCELLED || (order->status == ORDER_PAID && !units_left);
 }
 
-/* The line's index, or -1 */
+/* The index of the order's line for a pool, which is a new one with no units if it has none */
 int
-order_find_line(const OrderRow *order, const char *sku)
+order_add_line(OrderRow *order, const Pool *pool)
 {
-	for (int i = 0; i < order->lines.count; i++)
+	OrderLines *lines = &order->lines;
+
+	for (int i = 0; i < lines->count; i++)
 	{
-		if (strcmp(order->lines.at[i].sku, sku) == 0)
+		if (lines->at[i].pool_id == pool->id)
 			return i;
 	}
-	return -1;
+	lines->at = repalloc(lines->at, (lines->count + 1) * sizeof(OrderLine));
+	lines->at[lines->count] =
+		(OrderLine){.pool_id = pool->id, .moved_at = NO_TIME, .sku = pool->item->stored.sku};
+	return lines->count++;
 }

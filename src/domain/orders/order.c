@@ -40,11 +40,12 @@ order_act(OrderAction action, const char *operation, const OrderRequest *request
 					  .shop = request->shop,
 					  .order_key = request->order_key};
 	OrderRow *order = palloc(sizeof(OrderRow));
-	Receipt receipt = {REFUSED(UNKNOWN_ORDER), NULL};
+	Receipt receipt = {.verdict = REFUSED(UNKNOWN_ORDER)};
 
 	*order = (OrderRow){.order_key = request->order_key, .shop = request->shop};
 	if (key.idempotency_key != NULL)
-		key.fingerprint = lines_fingerprint(operation, request->order_key, request->lines);
+		key.fingerprint = lines_fingerprint(request_at_location(operation, request->location),
+											request->order_key, request->lines);
 	if (request_is_repeat(&key, true, &receipt.verdict))
 	{
 		receipt.order = row_find(ORDER_BY_KEY, &order->row) ? order : NULL;
@@ -54,11 +55,25 @@ order_act(OrderAction action, const char *operation, const OrderRequest *request
 	if (row_lock(ORDER_BY_KEY, &order->row))
 	{
 		order_read_lines(order);
-		receipt = (Receipt){action(order, request), order};
+		receipt = (Receipt){.verdict = action(order, request), .order = order};
 	}
 	if (!is_ok(receipt.verdict))
 		request_withdraw(&key);
 	return receipt;
+}
+
+const Jsonb *
+receipt_detail(Receipt receipt)
+{
+	Detail detail = {0};
+
+	if (!is_ok(receipt.verdict) || receipt.order == NULL)
+		return receipt.verdict.detail;
+	if (receipt.order->in_review)
+		detail_bool(&detail, "in_review", true);
+	if (receipt.with_sources)
+		order_describe_sources(receipt.order, &detail);
+	return detail_finish(&detail);
 }
 
 /* Sets the status and the columns that follow from it. */
@@ -106,6 +121,7 @@ void
 order_announce(const OrderRow *order, News news)
 {
 	Detail detail = {0};
+	ListCell *cell;
 
 	if (!event_is_wanted(order->shop, news.kind))
 		return;
@@ -116,34 +132,50 @@ order_announce(const OrderRow *order, News news)
 		detail_text(&detail, "reason", order->cancel_reason);
 	if (news.kind == EVENT_RETURNED)
 		detail_bool(&detail, "restock", news.restock);
-	for (int i = 0; i < order->lines.count; i++)
+	if (news.units == NULL)
 	{
-		int64 units = news.units != NULL ? news.units[i] : order->lines.at[i].quantity;
+		int64 *quantities = order_no_units(order);
 
-		if (units > 0)
-			detail_line(&detail, order->lines.at[i].sku, units);
+		for (int i = 0; i < order->lines.count; i++)
+			quantities[i] = order->lines.at[i].quantity;
+		news.units = quantities;
+	}
+	foreach (cell, order_items(order))
+	{
+		const ItemLines *lines = lfirst(cell);
+
+		if (item_lines_sum(lines, news.units) > 0)
+			detail_line(&detail, lines->sku, item_lines_sum(lines, news.units));
 	}
 	event_emit(order->shop, news.kind, order->order_key, NULL, detail_finish(&detail));
 }
 
-/* Changes the figures of a line's item by these amounts. */
+/* Changes the figures of a line's pool by these amounts. */
 void
 order_move(const OrderRow *order, const OrderLine *line, int64 on_hand, int64 reserved,
 		   int64 allocated, Cause cause)
 {
 	cause.order_key = order->order_key;
-	ledger_move((Account){line->item_id, line->sku, order->shop}, on_hand, reserved, allocated,
+	ledger_move((Account){line->pool_id, line->sku, order->shop}, on_hand, reserved, allocated,
 				&cause);
 }
 
 /* The functions below take so many units of each line, as an array like this one. */
 int64 *
-order_quantities(const OrderRow *order)
+order_no_units(const OrderRow *order)
+{
+	return palloc0(order->lines.count * sizeof(int64));
+}
+
+/* Those that are neither shipped nor cancelled */
+int64 *
+order_units_left(const OrderRow *order)
 {
 	int64 *units = palloc(order->lines.count * sizeof(int64));
 
 	for (int i = 0; i < order->lines.count; i++)
-		units[i] = order->lines.at[i].quantity;
+		units[i] =
+			order->lines.at[i].quantity - order->lines.at[i].shipped - order->lines.at[i].cancelled;
 	return units;
 }
 
@@ -153,25 +185,47 @@ order_need_items(Needs *needs, const OrderRow *order, const int64 *units)
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			need_item(needs, &order->lines.at[i], 0);
+			need_line(needs, &order->lines.at[i]);
 	}
 }
 
+/* An item's first line has all its sale units, since those do not go by location. */
 static int64
-sale_units_among(const OrderRow *order, const int64 *units)
+sale_units_among(const OrderRow *order, const int64 *units, bool uncount)
 {
 	int64 sum = 0;
+	ListCell *cell;
 
-	for (int i = 0; i < order->lines.count; i++)
-		sum += Min(order->lines.at[i].sale_units, units[i]);
+	foreach (cell, order->sale_id != 0 ? order_items(order) : NIL)
+	{
+		const ItemLines *lines = lfirst(cell);
+		OrderLine *first = &order->lines.at[linitial_int(lines->indexes)];
+		int64 counted = Min(first->sale_units, item_lines_sum(lines, units));
+
+		sum += counted;
+		first->sale_units -= uncount ? counted : 0;
+	}
 	return sum;
+}
+
+int64
+order_sale_units_among(const OrderRow *order, const int64 *units)
+{
+	return sale_units_among(order, units, false);
+}
+
+/* Takes them off the order's lines, and returns how many there were. */
+int64
+order_drop_sale_units(OrderRow *order, const int64 *units)
+{
+	return sale_units_among(order, units, true);
 }
 
 /* What order_uncount() needs */
 void
 order_need_counts(Needs *needs, const OrderRow *order, const int64 *units)
 {
-	if (sale_units_among(order, units) > 0)
+	if (order_sale_units_among(order, units) > 0)
 		sale_need_counts(needs, order->sale_id, order->buyer);
 }
 
@@ -179,9 +233,7 @@ order_need_counts(Needs *needs, const OrderRow *order, const int64 *units)
 void
 order_uncount(OrderRow *order, const int64 *units)
 {
-	sale_add_to_counts(order->sale_id, order->buyer, -sale_units_among(order, units));
-	for (int i = 0; i < order->lines.count; i++)
-		order->lines.at[i].sale_units -= Min(order->lines.at[i].sale_units, units[i]);
+	sale_add_to_counts(order->sale_id, order->buyer, -order_drop_sale_units(order, units));
 }
 
 Needs
@@ -194,17 +246,39 @@ order_needs_to_give_back(const OrderRow *order, const int64 *units)
 	return needs;
 }
 
+/* Changes by so many the units that the order holds of a line's pool. */
+static void
+promise(const OrderRow *order, const OrderLine *line, int64 units, Cause cause)
+{
+	bool paid = order->status == ORDER_PAID;
+
+	if (units != 0)
+		order_move(order, line, 0, paid ? 0 : units, paid ? units : 0, cause);
+}
+
 /* Makes reserved or allocated units available again.  The items and counts are held. */
 void
 order_give_back(OrderRow *order, const int64 *units, Cause cause)
 {
-	bool paid = order->status == ORDER_PAID;
+	for (int i = 0; i < order->lines.count; i++)
+		promise(order, &order->lines.at[i], -units[i], cause);
+	order_uncount(order, units);
+}
 
+/* Takes units off the order's lines and adds those of a plan, as if it had been placed so. */
+void
+order_exchange(OrderRow *order, const int64 *given_up, const Sourcing *taken, Cause cause)
+{
 	for (int i = 0; i < order->lines.count; i++)
 	{
-		if (units[i] > 0)
-			order_move(order, &order->lines.at[i], 0, paid ? 0 : -units[i], paid ? -units[i] : 0,
-					   cause);
+		order->lines.at[i].quantity -= given_up[i];
+		promise(order, &order->lines.at[i], -given_up[i], cause);
 	}
-	order_uncount(order, units);
+	for (const Source *source = taken->sources; source < taken->sources + taken->count; source++)
+	{
+		int i = order_add_line(order, source->pool);
+
+		order->lines.at[i].quantity += source->units;
+		promise(order, &order->lines.at[i], source->units, cause);
+	}
 }

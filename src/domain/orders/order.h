@@ -7,12 +7,14 @@
 
 #include "domain/event.h"
 #include "domain/levels/ledger.h"
+#include "domain/orders/sourcing.h"
 #include "domain/sales/sale.h"
 
 typedef struct Receipt
 {
 	Verdict verdict;
 	const OrderRow *order; /* NULL if there is none to show */
+	bool with_sources;
 } Receipt;
 
 /* A call about an order that exists */
@@ -23,6 +25,7 @@ typedef struct OrderRequest
 	const char *idempotency_key;
 	const char *payment_ref;
 	const char *reason;
+	const char *location;
 	int64 duration_us;
 	Lines lines; /* empty for all that remain */
 	bool force;	 /* cancel it even while it is paying */
@@ -52,8 +55,16 @@ typedef struct News
 	bool restock;
 } News;
 
+/* An order's lines of one item, which has one for each of its locations */
+typedef struct ItemLines
+{
+	const char *sku;
+	List *indexes;
+} ItemLines;
+
 /* order.c */
 extern Receipt order_act(OrderAction action, const char *operation, const OrderRequest *request);
+extern const Jsonb *receipt_detail(Receipt receipt);
 extern Verdict order_check_step(const OrderRow *order, Step step);
 extern void order_enter(OrderRow *order, OrderStatus status);
 extern void order_save(OrderRow *order);
@@ -61,18 +72,34 @@ extern void order_note_deadline(const OrderRow *order);
 extern void order_announce(const OrderRow *order, News news);
 extern void order_move(const OrderRow *order, const OrderLine *line, int64 on_hand, int64 reserved,
 					   int64 allocated, Cause cause);
-extern int64 *order_quantities(const OrderRow *order);
+extern int64 *order_no_units(const OrderRow *order);
+extern int64 *order_units_left(const OrderRow *order);
 extern void order_need_items(Needs *needs, const OrderRow *order, const int64 *units);
+extern int64 order_sale_units_among(const OrderRow *order, const int64 *units);
+extern int64 order_drop_sale_units(OrderRow *order, const int64 *units);
 extern void order_need_counts(Needs *needs, const OrderRow *order, const int64 *units);
 extern void order_uncount(OrderRow *order, const int64 *units);
 extern Needs order_needs_to_give_back(const OrderRow *order, const int64 *units);
+
+extern void order_exchange(OrderRow *order, const int64 *given_up, const Sourcing *taken,
+						   Cause cause);
 extern void order_give_back(OrderRow *order, const int64 *units, Cause cause);
 
 /* lines.c */
 extern void order_read_lines(OrderRow *order);
 extern void order_write_lines(OrderRow *order, int nstored);
 extern void order_sum_up(OrderRow *order);
-extern int order_find_line(const OrderRow *order, const char *sku);
+extern int order_add_line(OrderRow *order, const Pool *pool);
+
+/* sources.c */
+extern List *order_items(const OrderRow *order);
+extern List *order_items_by_preference(const OrderRow *order);
+extern const ItemLines *item_lines_of(const List *items, const char *sku);
+extern int64 item_lines_sum(const ItemLines *lines, const int64 *units);
+extern int64 item_lines_draw(const ItemLines *lines, int64 wanted, const int64 *room,
+							 bool worst_first, int64 *units);
+extern int order_compare_locations(const OrderRow *order, int64 a, int64 b);
+extern void order_describe_sources(const OrderRow *order, Detail *detail);
 
 /* cancel.c */
 extern void order_cancel_now(OrderRow *order, const char *reason);
@@ -86,6 +113,9 @@ extern Verdict order_cancel(OrderRow *order, const OrderRequest *request);
 /* amend.c */
 extern Verdict order_extend(OrderRow *order, const OrderRequest *request);
 extern Verdict order_amend(OrderRow *order, const OrderRequest *request);
+
+/* move.c */
+extern Verdict order_relocate(OrderRow *order, const OrderRequest *request);
 
 /* payment.c */
 extern Verdict order_begin_payment(OrderRow *order, const OrderRequest *request);

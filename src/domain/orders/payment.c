@@ -129,7 +129,7 @@ allocate(OrderRow *order, const int64 *units)
 {
 	if (units[0] > 0)
 	{
-		(void) counter_move(counter_get(order->lines.at[0].item_id), 0, -units[0], units[0]);
+		(void) counter_move(counter_get(order->lines.at[0].pool_id), 0, -units[0], units[0]);
 		order->allocation_id = call_next_id();
 		order->allocated = units[0];
 		order->allocated_by = ledger_actor();
@@ -148,7 +148,7 @@ order_confirm_payment(OrderRow *order, const OrderRequest *request)
 {
 	const char *ref = request->payment_ref;
 	Verdict verdict = order_check_step(order, STEP_CONFIRM);
-	int64 *units = order_quantities(order);
+	int64 *units = order_units_left(order);
 	Needs needs = {0};
 
 	if (order->status == ORDER_PAID && same_text(order->payment_ref, ref))

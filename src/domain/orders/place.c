@@ -13,7 +13,8 @@
  * Unless there has been a wait, accepting the order therefore writes nothing more.
  *
  * Every rule is read again after step 3.  That includes which lines belong to the
- * order's sale, so it holds quota for all of them.
+ * order's sale, so it holds quota for all of them.  If the units have gone to other locations
+ * by then, it starts over from step 1.
  */
 #include "postgres.h"
 
@@ -26,6 +27,9 @@
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
+
+/* How often a batch starts over before it holds its pools whole */
+#define PATIENT_ROUNDS 2
 
 typedef enum KeyState
 {
@@ -49,38 +53,70 @@ typedef struct Attempt
 	Key *key;
 	Verdict screened;
 	uint64 waits_when_screened;
-	bool rate_tried;
 
 	/* Set once the buyer is known not to be blocked and the names to exist */
-	OrderLines lines;
+	Sourcing sourcing;
 	Sale *sale;
-	int64 sale_units;
 	int64 address_hash;
+
+	OrderLines lines; /* as planned */
 } Attempt;
 
-static int64
-sale_id_of(const Attempt *attempt)
+typedef struct Placing
 {
-	return attempt->sale != NULL ? attempt->sale->stored.id : 0;
+	const char *shop;
+	Placement *placements;
+	int count;
+	int rounds;
+} Placing;
+
+static bool
+is_admitted(const Attempt *attempt)
+{
+	return attempt->sourcing.lines.count > 0;
 }
 
-/* Works out which lines count for the sale.  Returns whether that has changed. */
-static bool
-assign_to_sale(Attempt *attempt)
+static int64
+sale_units_of(const Sourcing *sourcing, int i)
 {
-	bool changed = false;
+	const Source *source = &sourcing->sources[i];
 
-	attempt->sale_units = 0;
-	for (int i = 0; attempt->sale != NULL && i < attempt->lines.count; i++)
+	return i == 0 || source[-1].line != source->line ? source->line->sale_units : 0;
+}
+
+static bool
+lines_follow_plan(const Attempt *attempt)
+{
+	const Sourcing *sourcing = &attempt->sourcing;
+
+	for (int i = 0; i < Min(sourcing->count, attempt->lines.count); i++)
 	{
-		const Line *line = &attempt->placement->lines.at[i];
-		int64 units = item_is_in_sale(line->item, attempt->sale->stored.id) ? line->quantity : 0;
+		const OrderLine *line = &attempt->lines.at[i];
 
-		changed |= units != attempt->lines.at[i].sale_units;
-		attempt->lines.at[i].sale_units = units;
-		attempt->sale_units += units;
+		if (line->pool_id != sourcing->sources[i].pool->id ||
+			line->quantity != sourcing->sources[i].units ||
+			line->sale_units != sale_units_of(sourcing, i))
+			return false;
 	}
-	return changed;
+	return sourcing->count == attempt->lines.count;
+}
+
+static void
+make_lines(Attempt *attempt)
+{
+	const Sourcing *sourcing = &attempt->sourcing;
+
+	attempt->lines = (OrderLines){sourcing->count, palloc(sourcing->count * sizeof(OrderLine))};
+	for (int i = 0; i < sourcing->count; i++)
+	{
+		const Source *source = &sourcing->sources[i];
+
+		attempt->lines.at[i] = (OrderLine){.pool_id = source->pool->id,
+										   .quantity = source->units,
+										   .placed = source->units,
+										   .sale_units = sale_units_of(sourcing, i),
+										   .sku = source->line->sku};
+	}
 }
 
 static bool
@@ -95,6 +131,7 @@ static Verdict
 admit(Attempt *attempt)
 {
 	const Placement *placement = attempt->placement;
+	Sourcing *sourcing = &attempt->sourcing;
 	Verdict verdict;
 
 	attempt->waits_when_screened = call_waits();
@@ -104,21 +141,16 @@ admit(Attempt *attempt)
 		(attempt->sale = sale_by_key(attempt->shop, placement->sale_key)) == NULL)
 		return REFUSED(UNKNOWN_SALE);
 	verdict = lines_resolve(attempt->shop, placement->lines);
+	if (is_ok(verdict) && placement->locations != NIL)
+		verdict =
+			sourcing_resolve_locations(attempt->shop, placement->locations, &sourcing->locations);
 	if (!is_ok(verdict))
 		return verdict;
 
-	attempt->lines =
-		(OrderLines){placement->lines.count, palloc(placement->lines.count * sizeof(OrderLine))};
-	for (int i = 0; i < placement->lines.count; i++)
-	{
-		const Line *line = &placement->lines.at[i];
-
-		attempt->lines.at[i] = (OrderLine){.item_id = line->item->stored.id,
-										   .quantity = line->quantity,
-										   .placed = line->quantity,
-										   .sku = line->sku};
-	}
-	(void) assign_to_sale(attempt);
+	sourcing->shop = attempt->shop;
+	sourcing->lines = placement->lines;
+	sourcing->unsplit = placement->unsplit;
+	sourcing->sale_id = attempt->sale != NULL ? attempt->sale->stored.id : 0;
 	if (attempt->sale != NULL && placement->facts.address != NULL)
 		attempt->address_hash = hash_address(placement->facts.address);
 	return ACCEPTED;
@@ -130,20 +162,21 @@ judge_by_sale(Attempt *attempt, bool try_rates, TimestampTz now)
 	const Facts *facts = &attempt->placement->facts;
 	Verdict verdict = ACCEPTED;
 
-	if (try_rates && !attempt->rate_tried && sale_has_rates(attempt->sale))
+	if (try_rates && !attempt->placement->rate_tried && sale_has_rates(attempt->sale))
 	{
-		attempt->rate_tried = true;
+		attempt->placement->rate_tried = true;
 		verdict = sale_try_rates(attempt->sale, facts);
 	}
 	if (is_ok(verdict))
 		verdict = sale_check_window(attempt->sale, now);
 	if (is_ok(verdict))
 		verdict = sale_check_eligible(attempt->sale, facts, now);
-	return is_ok(verdict) ? sale_check_limits(attempt->sale, facts->buyer, attempt->sale_units)
-						  : verdict;
+	return is_ok(verdict)
+			   ? sale_check_limits(attempt->sale, facts->buyer, attempt->sourcing.sale_units)
+			   : verdict;
 }
 
-/* The first refusal wins. */
+/* All rules but those of stock.  The first refusal wins. */
 static Verdict
 judge(Attempt *attempt, bool try_rates)
 {
@@ -151,14 +184,14 @@ judge(Attempt *attempt, bool try_rates)
 	TimestampTz now = GetCurrentTimestamp();
 	Verdict verdict = lines_check_archived(lines);
 
-	if (is_ok(verdict) && attempt->sale != NULL && attempt->sale_units == 0)
+	attempt->sourcing.sale_units = lines_assign_to_sale(lines, attempt->sourcing.sale_id);
+	if (is_ok(verdict) && attempt->sale != NULL && attempt->sourcing.sale_units == 0)
 		verdict = REFUSED(NOT_IN_SALE);
 	if (is_ok(verdict))
 		verdict = sale_check_exclusive(attempt->sale, lines, now);
 	if (is_ok(verdict) && attempt->sale != NULL)
 		verdict = judge_by_sale(attempt, try_rates, now);
-	return is_ok(verdict) ? lines_check_stock(lines, sale_id_of(attempt), attempt->sale_units)
-						  : verdict;
+	return verdict;
 }
 
 /* For a key whose order has just been read */
@@ -193,8 +226,13 @@ screen(Attempt *attempt, bool alone)
 		return;
 	if (alone && attempt->sale != NULL && sale_has_rates(attempt->sale))
 		probe_key(attempt);
-	if (attempt->key->state != KEY_USED)
-		attempt->screened = judge(attempt, alone);
+	if (attempt->key->state == KEY_USED)
+		return;
+	attempt->screened = judge(attempt, alone);
+	if (is_ok(attempt->screened))
+		attempt->screened = sourcing_plan(&attempt->sourcing);
+	if (is_ok(attempt->screened))
+		make_lines(attempt);
 }
 
 static int64
@@ -256,11 +294,13 @@ draft(const Attempt *attempt)
 		.paid_at = NO_TIME,
 		.cancelled_at = NO_TIME,
 		.payment_since = NO_TIME,
-		.sale_id = sale_id_of(attempt),
+		.sale_id = attempt->sourcing.sale_id,
 		.status = ORDER_PENDING,
 		.order_key = attempt->placement->order_key,
 		.shop = attempt->shop,
 		.buyer = attempt->placement->facts.buyer,
+		.locations = attempt->sourcing.locations,
+		.unsplit = attempt->sourcing.unsplit,
 		.lines = attempt->lines,
 	};
 	order_sum_up(&key->order);
@@ -318,37 +358,64 @@ claim_keys(Attempt *attempts, int count)
 }
 
 static void
-add_needs(Needs *needs, const Attempt *attempt)
+need_sale(Needs *needs, const Attempt *attempt)
 {
+	const Sourcing *sourcing = &attempt->sourcing;
 	const char *buyer = attempt->placement->facts.buyer;
-	int64 sale_id = sale_id_of(attempt);
 
-	if (sale_id != 0 && buyer != NULL)
-		need_tally(needs, tally_of_buyer(sale_id, buyer), attempt->sale_units);
+	if (buyer != NULL)
+		need_tally(needs, tally_of_buyer(sourcing->sale_id, buyer), sourcing->sale_units);
 	if (attempt->address_hash != 0)
-		need_tally(needs, tally_of_address(sale_id, attempt->address_hash), 0);
-	for (int i = 0; i < attempt->lines.count; i++)
-	{
-		if (sale_id != 0)
-			need_quota(needs, sale_id, attempt->lines.at[i].quantity);
-		need_item(needs, &attempt->lines.at[i], attempt->lines.at[i].quantity);
-	}
+		need_tally(needs, tally_of_address(sourcing->sale_id, attempt->address_hash), 0);
+	for (int i = 0; i < sourcing->lines.count; i++)
+		need_quota(needs, sourcing->sale_id, sourcing->lines.at[i].quantity);
 }
 
-static void
-hold_for(const Attempt *attempts, int count)
+/* Whether an order could go to other locations than its plan says */
+static bool
+has_choice(const Attempt *attempts, int count)
 {
-	Needs needs = {0};
-
 	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
 	{
-		if (attempt->key->state == KEY_CLAIMED && is_ok(attempt->screened))
-			add_needs(&needs, attempt);
+		if (may_be_accepted(attempt) && !attempt->sourcing.is_plain)
+			return true;
 	}
+	return false;
+}
+
+/* Returns false if the orders must start over. */
+static bool
+hold_for(Attempt *attempts, const Placing *placing)
+{
+	bool plans_stand = placing->count == 1 || !has_choice(attempts, placing->count);
+	List *sourcings = NIL;
+	Needs needs = {0};
+
+	for (Attempt *attempt = attempts; attempt < attempts + placing->count; attempt++)
+	{
+		if (!may_be_accepted(attempt))
+			continue;
+		if (attempt->sale != NULL)
+			need_sale(&needs, attempt);
+		if (plans_stand)
+			sourcing_need(&needs, &attempt->sourcing);
+		else
+			sourcings = lappend(sourcings, &attempt->sourcing);
+	}
+	if (sourcings != NIL)
+		sourcings_need(&needs, sourcings,
+					   placing->rounds > PATIENT_ROUNDS && !counters_held_by_earlier_call());
 	if (needs.list == NIL)
-		return;
+		return true;
 	needs_hold(&needs);
+
 	call_refresh();
+	for (Attempt *attempt = attempts; attempt < attempts + placing->count; attempt++)
+	{
+		if (may_be_accepted(attempt) && !sourcing_settle(&attempt->sourcing))
+			return false;
+	}
+	return true;
 }
 
 /* Whether the row that claimed the key can stand as the order */
@@ -364,16 +431,21 @@ draft_stands(const Attempt *attempt)
 }
 
 static void
-accept_order(const Attempt *attempt)
+accept_order(Attempt *attempt)
 {
 	OrderRow *order = &attempt->key->order;
 
+	if (!lines_follow_plan(attempt))
+	{
+		make_lines(attempt);
+		stamp(attempt, 1);
+	}
 	for (int i = 0; i < attempt->lines.count; i++)
-		(void) counter_move(attempt->placement->lines.at[i].item->counter, 0,
+		(void) counter_move(attempt->sourcing.sources[i].pool->counter, 0,
 							attempt->lines.at[i].quantity, 0);
 	if (attempt->sale != NULL)
 		sale_add_to_counts(attempt->sale->stored.id, attempt->placement->facts.buyer,
-						   attempt->sale_units);
+						   attempt->sourcing.sale_units);
 
 	if (!draft_stands(attempt))
 	{
@@ -394,31 +466,44 @@ accept_order(const Attempt *attempt)
 		order_announce(order, (News){.kind = EVENT_IN_REVIEW});
 }
 
-/* The sale is looked up again, since the first try's transaction may have created it. */
+/* The lines first placed come first, in the order of their SKUs. */
+static bool
+has_same_lines(const OrderRow *order, Lines lines)
+{
+	const OrderLine *stored = order->lines.at;
+	const OrderLine *end = stored + order->lines.count;
+
+	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
+	{
+		int64 placed = 0;
+
+		while (stored < end && strcmp(stored->sku, line->sku) == 0)
+			placed += (stored++)->placed;
+		if (placed != line->quantity)
+			return false;
+	}
+	return stored == end || stored->placed == 0;
+}
+
+/* The names are looked up again, since the first try's transaction may have created them. */
 static bool
 is_same_request(const Attempt *attempt, const OrderRow *order)
 {
 	const Placement *placement = attempt->placement;
 	const Sale *sale =
 		placement->sale_key != NULL ? sale_by_key(attempt->shop, placement->sale_key) : NULL;
-	int count = placement->lines.count;
+	Numbers locations;
 
 	if (!same_text(order->buyer, placement->facts.buyer) ||
 		(sale != NULL ? sale->stored.id != order->sale_id
 					  : placement->sale_key != NULL || order->sale_id != 0))
 		return false;
-
-	/* The lines first placed come first, in the order of their SKUs. */
-	if (count > order->lines.count ||
-		(count < order->lines.count && order->lines.at[count].placed > 0))
+	if (!is_ok(sourcing_resolve_locations(attempt->shop, placement->locations, &locations)) ||
+		order->unsplit != placement->unsplit || order->locations.count != locations.count ||
+		(locations.count > 0 &&
+		 memcmp(order->locations.at, locations.at, locations.count * sizeof(int16)) != 0))
 		return false;
-	for (int i = 0; i < count; i++)
-	{
-		if (strcmp(placement->lines.at[i].sku, order->lines.at[i].sku) != 0 ||
-			placement->lines.at[i].quantity != order->lines.at[i].placed)
-			return false;
-	}
-	return true;
+	return has_same_lines(order, placement->lines);
 }
 
 static Receipt
@@ -427,68 +512,100 @@ repeat(const Attempt *attempt)
 	const OrderRow *order = &attempt->key->order;
 
 	if (!is_same_request(attempt, order))
-		return (Receipt){REFUSED(KEY_CONFLICT), NULL};
+		return (Receipt){.verdict = REFUSED(KEY_CONFLICT)};
 	return (Receipt){order->status == ORDER_CANCELLED ? REFUSED(ALREADY_CANCELLED) : REPLAYED,
-					 order};
+					 order, true};
 }
 
-static Receipt
+/* Sets the receipt, or returns false if the orders must start over. */
+static bool
 decide(Attempt *attempt, bool alone)
 {
-	Verdict verdict;
+	Receipt *receipt = &attempt->placement->receipt;
+	Verdict *verdict = &receipt->verdict;
 
-	if (attempt->key->state == KEY_USED)
-		return repeat(attempt);
-	if (attempt->lines.count == 0 || (alone && !is_ok(attempt->screened)))
-		return (Receipt){attempt->screened, NULL};
+	*receipt =
+		attempt->key->state == KEY_USED ? repeat(attempt) : (Receipt){.verdict = attempt->screened};
+	if (attempt->key->state == KEY_USED || !is_admitted(attempt) ||
+		(alone && !is_ok(attempt->screened)))
+		return true;
 
 	if (attempt->sale != NULL)
 		sale_settle(attempt->sale);
-	for (int i = 0; i < attempt->lines.count; i++)
-		item_settle(attempt->placement->lines.at[i].item);
-	if (assign_to_sale(attempt) && attempt->key->drafted_for == attempt)
-		attempt->key->drafted_for = NULL;
-	if (attempt->waits_when_screened != call_waits() && is_blocked(attempt))
-		return (Receipt){REFUSED(BLOCKED), NULL};
-	verdict = judge(attempt, true);
+	*verdict = attempt->waits_when_screened != call_waits() && is_blocked(attempt)
+				   ? REFUSED(BLOCKED)
+				   : judge(attempt, true);
+	if (!is_ok(*verdict))
+		return true;
 
 	/* Nothing is held for an order that failed the screen, so that refusal stands if no other does.
 	 */
-	if (is_ok(verdict))
-		verdict = attempt->screened;
-	if (!is_ok(verdict))
-		return (Receipt){verdict, NULL};
-	accept_order(attempt);
-	return (Receipt){ACCEPTED, &attempt->key->order};
+	if (!is_ok(attempt->screened))
+	{
+		*verdict = sourcing_plan(&attempt->sourcing);
+		*verdict = is_ok(*verdict) ? attempt->screened : *verdict;
+		return true;
+	}
+
+	if (!sourcing_confirm(&attempt->sourcing, verdict))
+		return false;
+	if (is_ok(*verdict))
+	{
+		accept_order(attempt);
+		*receipt = (Receipt){ACCEPTED, &attempt->key->order, !attempt->sourcing.is_plain};
+	}
+	return true;
+}
+
+/* An order that needs one pool and nothing else holds nothing when that fails it. */
+static bool
+may_have_to_give_back(const Attempt *attempts, int count)
+{
+	return has_choice(attempts, count) &&
+		   (count > 1 || attempts->sale != NULL || attempts->lines.count > 1);
+}
+
+static bool
+try_placing(void *arg)
+{
+	Placing *placing = arg;
+	int count = placing->count;
+	Attempt *attempts = palloc(count * sizeof(Attempt));
+	Key *keys = palloc0(count * sizeof(Key));
+	uint64 waits;
+	bool done;
+
+	placing->rounds++;
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		attempts[i] =
+			(Attempt){.shop = placing->shop, .placement = &placing->placements[i], .key = &keys[i]};
+		screen(&attempts[i], count == 1);
+	}
+	if (may_have_to_give_back(attempts, count))
+		call_make_undoable();
+	stamp(attempts, count);
+	waits = call_waits();
+	claim_keys(attempts, count);
+	done = hold_for(attempts, placing);
+
+	/* The time spent waiting must not come off the deadlines. */
+	if (waits != call_waits())
+		stamp(attempts, count);
+	for (int i = 0; i < count && done; i++)
+		done = decide(&attempts[i], count == 1);
+	for (int i = 0; i < count; i++)
+	{
+		if (keys[i].state == KEY_CLAIMED)
+			row_delete(&keys[i].order.row);
+	}
+	return done;
 }
 
 /* Sets each placement's receipt. */
 void
 orders_place(const char *shop, Placement *placements, int count)
 {
-	Attempt *attempts = palloc(count * sizeof(Attempt));
-	Key *keys = palloc0(count * sizeof(Key));
-	uint64 waits;
-
-	for (int i = 0; i < count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		attempts[i] = (Attempt){.shop = shop, .placement = &placements[i], .key = &keys[i]};
-		screen(&attempts[i], count == 1);
-	}
-	stamp(attempts, count);
-	waits = call_waits();
-	claim_keys(attempts, count);
-	hold_for(attempts, count);
-
-	/* The time spent waiting must not come off the deadlines. */
-	if (waits != call_waits())
-		stamp(attempts, count);
-	for (int i = 0; i < count; i++)
-		placements[i].receipt = decide(&attempts[i], count == 1);
-	for (int i = 0; i < count; i++)
-	{
-		if (keys[i].state == KEY_CLAIMED)
-			row_delete(&keys[i].order.row);
-	}
+	call_attempt(try_placing, &(Placing){.shop = shop, .placements = placements, .count = count});
 }

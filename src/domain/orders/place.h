@@ -14,6 +14,9 @@ typedef struct Placement
 	int64 ttl_us; /* zero for the default */
 	const char *sale_key;
 	Facts facts;
+	List *locations; /* their names; NIL for all */
+	bool unsplit;
+	bool rate_tried;
 	Receipt receipt; /* the answer */
 } Placement;
 

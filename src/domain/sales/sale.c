@@ -22,6 +22,9 @@
 /* A sale of more items than this is no rush on any one of them, and is large from then on. */
 #define MAX_RUSH_ITEMS 100
 
+/* Nor is an item at more locations than this a rush on any one of them. */
+#define MAX_RUSH_LOCATIONS 16
+
 /* The items that a change to a sale must hold and write */
 typedef struct Reach
 {
@@ -152,6 +155,15 @@ hold_sale(const SaleRow *sale, Reach reach)
 }
 
 static void
+prepare_item_for_rush(StockItem *item, const SaleRow *sale)
+{
+	Numbers locations = item_locations(item);
+
+	for (int i = 0; i < locations.count && locations.count <= MAX_RUSH_LOCATIONS; i++)
+		counter_prepare_for_rush(pool_get(item, locations.at[i])->counter, sale->starts_at);
+}
+
+static void
 write_sale(SaleRow *sale, Reach reach)
 {
 	if (sale_is_large(sale))
@@ -168,7 +180,7 @@ write_sale(SaleRow *sale, Reach reach)
 	{
 		listing_add(item_by_id(reach.listed.at[i]), sale);
 		if (reach.rush)
-			counter_prepare_for_rush(counter_get(reach.listed.at[i]), sale->starts_at);
+			prepare_item_for_rush(item_by_id(reach.listed.at[i]), sale);
 	}
 }
 
@@ -239,11 +251,47 @@ sale_end(const char *shop, const char *sale_key)
 }
 
 static int64
+available_in_pool(int64 pool_id)
+{
+	return location_of(pool_id) == DEFAULT_LOCATION
+			   ? counter_level(counter_get(pool_id)).figures.available
+			   : pool_show(pool_by_id(pool_id)).available;
+}
+
+/* The pools of one location lie together, as their items do. */
+static int64
+available_at(const SaleRow *sale, Ids items, const LocationRow *location, int64 enough)
+{
+	Ids pools = {items.count, palloc(items.count * sizeof(int64))};
+	int64 units;
+
+	for (int i = 0; i < items.count; i++)
+		pools.at[i] = pool_id_of(items.at[i], location->number);
+	units = counters_available(sale->id + location->number, pools, available_in_pool, enough);
+	pfree(pools.at);
+	return units;
+}
+
+static int64
 units_remaining(const SaleRow *sale)
 {
 	int64 quota = counter_level(quota_get(sale->id)).figures.available;
+	Ids items = quota > 0 ? ids_unpack(sale->item_ids) : (Ids){0};
+	int64 units = 0;
+	ListCell *cell;
 
-	return quota > 0 ? counters_available(sale->id, ids_unpack(sale->item_ids), quota) : 0;
+	if (items.count <= FEW_COUNTERS)
+	{
+		for (int i = 0; i < items.count && units < quota; i++)
+			units = add_units(units, item_show(item_by_id(items.at[i])).available);
+		return Min(units, quota);
+	}
+	foreach (cell, locations_of_shop(sale->shop))
+	{
+		if (units < quota && ((const LocationRow *) lfirst(cell))->sellable)
+			units += available_at(sale, items, lfirst(cell), quota - units);
+	}
+	return units;
 }
 
 SaleStatus

@@ -1,25 +1,14 @@
 /*
- * repair.c
- *		Mending an item, and the counts of its sales, whose rows have been edited by hand.
+ * sales.c
+ *		Mending the quotas and the buyers' counts of an item's sales.
  */
 #include "postgres.h"
 
 #include "domain/levels/ledger.h"
-#include "domain/levels/level.h"
 #include "domain/needs.h"
+#include "domain/repair/repair.h"
 #include "tables/row.h"
 #include "tables/sql.h"
-
-static const char *const truth_query =
-	"SELECT promised.*, ledger.* FROM stock.item i,"
-	" LATERAL (SELECT sum(l.quantity) FILTER (WHERE o.status <> 'paid')::bigint,"
-	"                 sum(l.quantity - l.shipped - l.cancelled) FILTER (WHERE o.status = 'paid')::bigint"
-	"  FROM stock.order_lines l JOIN stock.order_record o USING (order_key, shop)"
-	"  WHERE l.sku = i.sku AND l.shop = i.shop AND o.status <> 'cancelled') promised,"
-	" LATERAL (SELECT sum(available_delta)::bigint, sum(reserved_delta)::bigint,"
-	"                 sum(allocated_delta)::bigint, sum(shortfall_delta)::bigint"
-	"  FROM stock.movements m WHERE m.sku = i.sku AND m.shop = i.shop) ledger"
-	" WHERE i.id = $1";
 
 /* Whether prune() may have deleted orders of sale $1.  audit() has the reason. */
 #define SALE_MAY_BE_PRUNED                                                                         \
@@ -115,48 +104,16 @@ mend_quota(const SaleRow *sale)
 	return true;
 }
 
-static bool
-mend_item(StockItem *item)
+bool
+repair_sales(const StockItem *item)
 {
-	int64 truth[6];
-	Figures shown;
-	Figures mended;
-	Figures correction;
-	bool sound;
-
-	sound = counter_hold_damaged(item->counter);
-	sql_numbers(truth_query, item->stored.id, truth, lengthof(truth));
-
-	/* The item's own row may have been edited, which a backend with a copy would not notice. */
-	counter_renew_stamp(item->counter);
-	shown = counter_level(item->counter).figures;
-	mended = figures_from(Max(figures_on_hand(shown), 0), Max(truth[0], 0), Max(truth[1], 0));
-	correction = figures_minus(mended, (Figures){truth[2], truth[3], truth[4], truth[5]});
-	if (sound && figures_are_zero(correction) && figures_are_zero(figures_minus(mended, shown)))
-		return false;
-
-	counter_rebuild(item->counter, mended);
-	ledger_write(account_of(item), correction, &(Cause){.kind = MOVEMENT_REPAIR});
-	ledger_announce_shortfall(item, correction);
-	return true;
-}
-
-/* It takes the sales' rows, their tallies, their quotas and the item in the lock order. */
-Change
-level_repair(const char *shop, const char *sku)
-{
-	StockItem *item = item_by_sku(shop, sku);
+	List *sales = lock_sales(item);
 	bool mended = false;
-	List *sales;
 	ListCell *cell;
 
-	if (item == NULL)
-		return (Change){.verdict = REFUSED(UNKNOWN_SKU)};
-	sales = lock_sales(item);
 	foreach (cell, sales)
 		mended |= mend_tallies(lfirst(cell));
 	foreach (cell, sales)
 		mended |= mend_quota(lfirst(cell));
-	mended |= mend_item(item);
-	return (Change){.verdict = mended ? ACCEPTED : REPLAYED, .item = item};
+	return mended;
 }
