@@ -16,11 +16,12 @@ UNION ALL
 SELECT 'sell', unnest('{place_order, place_cart, place_batch, begin_payment, fail_payment, confirm_payment, cancel_order,
                         extend_order, amend_order, ship, cancel_lines, return_lines, resolve_payment, decrement,
                         decrement_cas, lock_item, acquire_lease, renew_lease, release_lease, rate_limit,
-                        take_events}'::name[])
+                        take_events, move_order}'::name[])
 UNION ALL
 SELECT 'admin', unnest('{create_item, increment, set_available, set_on_hand, set_on_hand_batch, archive_item, expire_orders,
                          set_sale, end_sale, block, unblock, review_order, subscribe, unsubscribe, reset_stats, audit,
-                         repair, prune, grant_access, revoke_access}'::name[]);
+                         repair, prune, grant_access, revoke_access, set_location, expect_inbound, send_transfer,
+                         receive_inbound, close_inbound}'::name[]);
 SELECT bag_eq('SELECT function FROM needs',
               $$SELECT proname FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND prorettype <> 'internal'::regtype$$,
               'every function belongs to exactly one level');

@@ -25,9 +25,9 @@ LATERAL (
     UNION ALL SELECT repeat(U&'\00E9', 128), '22...' WHERE type = 'text'::regtype AND name <> 'reason'
     UNION ALL SELECT repeat('x', 1025), '22001' WHERE name = 'reason'
     UNION ALL SELECT unnest('{-1, -2147483648}'::text[]), '22...'
-        WHERE type IN ('int'::regtype, 'bigint') AND name NOT IN ('expected_version', 'token')
+        WHERE type IN ('int'::regtype, 'bigint') AND name NOT IN ('expected_version', 'token', 'priority')
     UNION ALL SELECT '0', '22...'
-        WHERE type IN ('int'::regtype, 'bigint') AND name NOT IN ('expected_version', 'token')
+        WHERE type IN ('int'::regtype, 'bigint') AND name NOT IN ('expected_version', 'token', 'priority')
           AND function NOT IN ('create_item', 'set_available', 'set_on_hand')
     UNION ALL SELECT unnest('{1000000000000001, 9223372036854775807}'::text[]), '22003'
         WHERE name IN ('quantity', 'per_buyer')
@@ -46,7 +46,7 @@ LATERAL (
 
 SELECT set_eq($$SELECT function, name FROM bad_value$$,
               $$SELECT function, name FROM parameter
-                WHERE NOT optional OR type NOT IN ('bool'::regtype, 'inet') AND name <> 'expected_version'$$,
+                WHERE NOT optional OR type NOT IN ('bool'::regtype, 'inet') AND name NOT IN ('expected_version', 'priority')$$,
               'every parameter that can be wrong has a bad value');
 
 -- An error comes before any answer, whether the things named are unknown or the call would be a replay.
@@ -67,7 +67,7 @@ SELECT answers($$rate_limit('fresh', 0.001, 1)$$, '{"allowed": true}');
 SELECT is(error_of('SELECT * FROM stock.' || with_value(t, NULL)), 'no error', format('%s takes a NULL %s', function, name))
 FROM target AS t
 WHERE optional AND name NOT IN ('shop', 'quantity')
-  AND NOT (name = 'idempotency_key' AND function IN ('ship', 'cancel_lines', 'return_lines'));
+  AND NOT (name = 'idempotency_key' AND function IN ('ship', 'cancel_lines', 'return_lines', 'receive_inbound'));
 CALL given($$create_item('N', 10)$$, $$place_order('n', 'N')$$, $$begin_payment('n')$$);
 SELECT accepts($$decrement_cas('N', 1, NULL, NULL, NULL, NULL)$$, '{"attempts": 1}');
 SELECT refuses($$cancel_order('n', NULL, NULL)$$, 'payment_in_progress');

@@ -48,9 +48,9 @@ FROM unnest(ARRAY[
          'INSERT INTO stock.bucket VALUES ($1, 512, 9, 0, 0, 0, 0, 0, now())',
          'DELETE FROM stock.bucket WHERE counter_id = $1 AND slot = 0',
          'DELETE FROM stock.bucket WHERE counter_id = $1',
-         $$UPDATE stock.movement SET available_delta = 99 WHERE item_id = $1 AND kind = 'create'$$,
-         $$DELETE FROM stock.movement WHERE item_id = $1 AND kind = 'create'$$,
-         $$UPDATE stock.order_record SET allocation_id = NULL WHERE item_id = $1$$,
+         $$UPDATE stock.movement SET available_delta = 99 WHERE pool_id = $1 AND kind = 'create'$$,
+         $$DELETE FROM stock.movement WHERE pool_id = $1 AND kind = 'create'$$,
+         $$UPDATE stock.order_record SET allocation_id = NULL WHERE pool_id = $1$$,
          $$UPDATE stock.order_record SET status = 'cancelled', cancelled_at = now() WHERE order_key = $2$$,
          'UPDATE stock.order_record SET quantity = 20 WHERE order_key = $2',
          $$DELETE FROM stock.order_record WHERE order_key = $2 || ' paid'$$]) AS edit,
@@ -119,7 +119,7 @@ SELECT shows($$SELECT kind, available_delta, on_hand_delta FROM stock.movements 
 
 -- Sums past 2^63 are reported, not raised.
 BEGIN;
-UPDATE stock.movement SET available_delta = 9223372036854775807 WHERE item_id = (SELECT id FROM stock.item WHERE shop = 'other');
+UPDATE stock.movement SET available_delta = 9223372036854775807 WHERE pool_id = (SELECT id FROM stock.item WHERE shop = 'other');
 SELECT string_agg(sku, ' ') AS reported FROM stock.audit() \gset
 ROLLBACK;
 SELECT is(:'reported'::text, 'A', 'audit survives an overflowing ledger');

@@ -8,7 +8,7 @@ CREATE VIEW member AS
 SELECT classid, objid, (pg_identify_object(classid, objid, 0)).*
 FROM pg_depend WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'stock');
 
--- Applications call these by position and by name.  The last parameter, shop, is left out.
+-- Applications call these by position and by name.  The parameter shop follows those listed here.
 CREATE TABLE signature (name name, parameters text, result text);
 INSERT INTO signature VALUES
     ('create_item', 'sku text, quantity bigint = 0', 'change'),
@@ -56,8 +56,22 @@ INSERT INTO signature VALUES
     ('unsubscribe', 'subscriber text', 'change'),
     ('take_events', 'subscriber text, max_events bigint = 100',
      'TABLE(id bigint, at timestamptz, kind text, order_key text, sku text, detail jsonb)'),
-    ('repair', 'sku text', 'change');
+    ('repair', 'sku text', 'change'),
+    ('set_location', 'location text, priority integer?, sellable boolean?', 'change'),
+    ('move_order', 'order_key text, location text, lines jsonb?', 'receipt'),
+    ('expect_inbound', 'inbound_key text, lines jsonb, location text?, due_at timestamptz?', 'change'),
+    ('send_transfer', 'inbound_key text, lines jsonb, from_location text, to_location text, due_at timestamptz?,
+                       occurred_at timestamptz?', 'change'),
+    ('receive_inbound', 'inbound_key text, lines jsonb?, idempotency_key text?, location text?, occurred_at timestamptz?', 'change'),
+    ('close_inbound', 'inbound_key text, reason text?', 'change');
 UPDATE signature SET parameters = parameters || ', shop text = default';
+-- Parameters that are newer than their function come after shop, which keeps its position.
+UPDATE signature SET parameters = parameters || ', ' || later
+FROM (VALUES ('location text?', '{create_item, decrement, decrement_cas, increment, set_available, set_on_hand, set_on_hand_batch,
+                                  ship, return_lines}'),
+             ('locations text[]?, split boolean = true', '{place_order, place_cart}'),
+             ('reason text?', '{cancel_lines}')) AS added (later, names)
+WHERE name = ANY (names::name[]);
 INSERT INTO signature VALUES
     ('expire_orders', 'max_orders bigint = 1000', 'bigint'),
     ('audit', '', 'TABLE(shop text, sku text, problem text, detail jsonb)'),
@@ -108,15 +122,23 @@ SELECT is(columns_of(name::regclass, true), shorten(columns), 'the type ' || nam
 SELECT enum_has_labels('stock', 'order_status', ARRAY['pending', 'paying', 'paid', 'cancelled'], 'the order states');
 
 SELECT views_are('stock', '{levels, orders, order_lines, movements, payments, refunds_due, stuck_payments, sales, reviews,
-                            blocks, leases, subscribers, stats, pick_list}'::name[]);
+                            blocks, leases, subscribers, stats, pick_list, locations, location_levels, order_sources,
+                            inbound}'::name[]);
 SELECT is(columns_of(name::regclass, false), shorten(columns), 'the view ' || name) FROM (VALUES
-    ('stock.levels', 'shop, sku, available, reserved, allocated, on_hand, shortfall, version, archived'),
+    ('stock.levels', 'shop, sku, available, reserved, allocated, on_hand, shortfall, version, archived, withheld, backordered,
+                      incoming'),
+    ('stock.location_levels', 'shop, sku, location, available, reserved, allocated, withheld, shortfall, on_hand, backordered,
+                               incoming, version, counted_at, safety_stock, low_stock, backorder_limit, sell_incoming'),
+    ('stock.locations', 'shop, location, priority, sellable'),
+    ('stock.inbound', 'shop, inbound_key, sku, from_location, location, quantity, received, outstanding, due_at, closed'),
     ('stock.orders', 'shop, order_key, status, buyer, sale_key, created_at, expires_at, paid_at, cancelled_at, cancel_reason,
                       payment_ref, in_review'),
-    ('stock.order_lines', 'shop, order_key, sku, quantity, shipped, cancelled, returned, to_ship'),
+    ('stock.order_lines', 'shop, order_key, sku, quantity, shipped, cancelled, returned, to_ship, backordered'),
+    ('stock.order_sources', 'shop, order_key, sku, location, held, backordered, shipped'),
     ('stock.pick_list', 'shop, order_key, sku, location, quantity, since'),
     ('stock.movements', 'shop, id, sku, at, kind, order_key, idempotency_key, reason, actor, available_delta,
-                         reserved_delta, allocated_delta, on_hand_delta, shortfall_delta')) AS views (name, columns);
+                         reserved_delta, allocated_delta, on_hand_delta, shortfall_delta, location, occurred_at,
+                         inbound_key')) AS views (name, columns);
 SELECT shows($$SELECT relname FROM relation WHERE relkind = 'v' AND columns_of(oid, false) NOT LIKE 'shop, %'$$, 'stats');
 
 SELECT cmp_ok(count(*), '>', 70::bigint, 'the extension has members') FROM member;

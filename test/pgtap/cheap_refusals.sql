@@ -13,6 +13,9 @@ CALL given($$create_item('NONE')$$, $$create_item('GONE', 3)$$, $$create_item('S
            $$place_order('o3', 'SOME', 1, 'ann', sale_key => 'slow')$$,
            $$place_order('o4', 'SOME', 1, 'ann', sale_key => 'single')$$, $$block('bot', '198.51.100.0/24')$$);
 
+CALL given($$set_location('a')$$, $$set_location('b')$$, $$create_item('FAR', 2, location => 'a')$$,
+           $$increment('FAR', 2, location => 'b')$$, $$place_order('o5', 'FAR', 3)$$);
+
 -- Each call gets a transaction of its own, and runs once beforehand, so that any clean-up of pages is behind it.
 CREATE TABLE crowd (call text, outcome text);
 CREATE FUNCTION cost_of(call text) RETURNS text LANGUAGE plpgsql AS $$
@@ -43,6 +46,11 @@ INSERT INTO crowd VALUES
     ($$place_order('new', 'SOME', 1, 'bot')$$, 'blocked'),
     ($$place_order('new', 'SOME', context => '{"ip": "198.51.100.7"}')$$, 'blocked'),
     ($$place_order('new', 'UNKNOWN')$$, 'unknown_sku'),
+    ($$place_order('new', 'FAR', 2)$$, 'insufficient'),
+    ($$place_order('new', 'FAR', locations => '{a, default}')$$, 'insufficient'),
+    ($$place_cart('new', cart('FAR:1 SOME:1'), split => false)$$, 'insufficient'),
+    ($$decrement('FAR', 1, 'key', location => 'a')$$, 'insufficient'),
+    ($$place_order('o5', 'FAR', 3)$$, 'ok replayed'),
     ($$place_order('o1', 'GONE', 3)$$, 'ok replayed');
 
 SELECT format('SELECT is(cost_of(%1$L), %2$L, %1$L)', call, outcome || ', 0 WAL records, no id') FROM crowd \gexec

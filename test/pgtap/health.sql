@@ -10,10 +10,11 @@ CREATE FUNCTION complains(check_name text, about text, advice text) RETURNS text
 $$;
 
 SELECT shows('SELECT name FROM stock.health()', 'preloaded', 'worker', 'expiry_enabled', 'expiry_lag', 'expiry_failures',
-             'stuck_payments', 'refunds_due', 'shortfalls', 'event_backlog', 'long_transactions', 'fsync', 'synchronous_commit');
+             'stuck_payments', 'refunds_due', 'shortfalls', 'event_backlog', 'long_transactions', 'fsync', 'synchronous_commit',
+             'overdue_inbound');
 SELECT is_well(name)
 FROM unnest('{preloaded, expiry_lag, expiry_failures, stuck_payments, refunds_due, shortfalls, event_backlog,
-              long_transactions, synchronous_commit}'::text[]) AS name;
+              long_transactions, synchronous_commit, overdue_inbound}'::text[]) AS name;
 SELECT complains('expiry_enabled', 'stock.expiry', 'stock.expiry');
 SELECT is(ok, current_setting('fsync')::bool, 'fsync follows the setting') FROM stock.health() WHERE name = 'fsync';
 SET synchronous_commit = off;
@@ -44,6 +45,27 @@ CALL given($$set_on_hand('TEE', 0, shop => 'far')$$);
 SELECT complains('shortfalls', 'TEE', 'recount');
 CALL given($$increment('TEE', 20000, shop => 'far')$$);
 SELECT is_well('shortfalls');
+
+CALL given($$set_location('north', shop => 'far')$$, $$create_item('MUG', 2, 'far', 'north')$$,
+           $$place_order('mug', 'MUG', shop => 'far')$$, $$set_on_hand('MUG', 0, shop => 'far')$$);
+SELECT complains('shortfalls', 'MUG', 'recount');
+CALL given($$increment('MUG', 5, shop => 'far', location => 'default')$$);
+SELECT complains('shortfalls', 'MUG', 'recount');
+CALL given($$move_order('mug', 'default', shop => 'far')$$);
+SELECT is_well('shortfalls');
+
+-- An inbound is overdue until it gets a later date, arrives whole, or is closed.
+CALL given($$expect_inbound('undated', cart('MUG:1'), 'north', shop => 'far')$$,
+           $$expect_inbound('slow', cart('MUG:2'), 'north', now() - interval '1 s', 'far')$$);
+SELECT complains('overdue_inbound', 'slow', 'close_inbound');
+CALL given($$expect_inbound('slow', cart('MUG:2'), 'north', now() + '1 day', 'far')$$);
+SELECT is_well('overdue_inbound');
+CALL given($$send_transfer('lorry', cart('MUG:2'), 'default', 'north', '2020-01-01', shop => 'far')$$,
+           $$receive_inbound('lorry', cart('MUG:1'), 'half', shop => 'far')$$);
+SELECT complains('overdue_inbound', 'lorry', 'receive_inbound');
+CALL given($$receive_inbound('lorry', shop => 'far')$$, $$expect_inbound('never', cart('MUG:1'), 'north', '2020-01-01', 'far')$$,
+           $$close_inbound('never', shop => 'far')$$);
+SELECT is_well('overdue_inbound');
 
 CALL given($$subscribe('mailer', shop => 'far')$$);
 SELECT shows($$SELECT count(*) FROM generate_series(1, 10000) AS n, stock.place_order(n::text, 'TEE', shop => 'far') WHERE ok$$,

@@ -35,6 +35,8 @@ SELECT rejects(format(template, lines), argument)
 FROM bad_lines,
      unnest(ARRAY[$$place_cart('new', %L)$$, $$amend_order('open', %L)$$, $$ship('paid', %L, 'k')$$,
                   $$cancel_lines('paid', %L, 'k')$$, $$return_lines('paid', true, %L, 'k')$$,
+                  $$move_order('paid', 'default', %L)$$, $$expect_inbound('new', %L)$$,
+                  $$send_transfer('new', %L, 'default', 'north')$$, $$receive_inbound('new', %L, 'k')$$,
                   $$place_batch('[{"order_key": "new", "lines": %s}]')$$]) AS template;
 SELECT rejects($$place_cart('new', 'null')$$, 'lines');
 
@@ -49,6 +51,10 @@ SELECT accepts(batch_of('{"order_key": 1001, "buyer": 5.0, "sale_key": 7}'), '{"
 SELECT replays($$place_order('1001', 'A', 1, '5', sale_key => '7')$$);
 SELECT accepts(batch_of('{"order_key": " k ", "buyer": " b "}'), '{"order_key": " k "}');
 SELECT replays($$place_order(' k ', 'A', 1, ' b ')$$);
+CALL given($$set_location('12')$$, $$increment('42', 1, location => '12')$$);
+SELECT accepts(batch_of('{"order_key": "store", "lines": [{"sku": 42, "quantity": 1}], "locations": [12], "split": false}'));
+SELECT replays($$place_order('store', '42', locations => '{12}', split => false)$$);
+SELECT answers($$set_on_hand_batch('[{"sku": 42, "quantity": 4, "location": 12}]')$$, '{"available": 3}');
 SELECT sets_deadline(batch_of('{"buyer": null, "ttl": null, "sale_key": null, "context": null}'), '15 min');
 SELECT sets_deadline(batch_of(jsonb_build_object('ttl', ttl::jsonb)), span::interval)
 FROM (VALUES ('90', '90 s'), ('90.5', '90.5 s'), ('"90"', '90 s'), ('"20 min"', '20 min'), ('"PT20M"', '20 min'),
@@ -60,6 +66,11 @@ FROM (SELECT 'ttl', unnest(ARRAY['0', '-5', '31622401', '1e30', '1e400', '1e-400
       UNION ALL
       SELECT field, unnest(ARRAY['""', '1.5', 'true', '[]', '{}', to_json(repeat('x', 256))::text])
       FROM unnest('{order_key, buyer, sale_key}'::text[]) AS field
+      UNION ALL
+      SELECT 'locations', unnest(ARRAY['"default"', '{}', '[]', '[null]', '[""]', '[" "]', '[true]', '[1.5]', '[["default"]]',
+                                       to_json(ARRAY[repeat('x', 256)])::text])
+      UNION ALL
+      SELECT 'split', unnest(ARRAY['"true"', '0', '[]', '{}'])
       UNION ALL
       VALUES ('order_key', 'null'), ('lines', 'null'), ('context', '[]'), ('context', '"text"'), ('shop', '"other"'),
              ('sku', '"A"')) AS cases (field, value);

@@ -11,6 +11,9 @@ SELECT accepts(format(template, noise(255), noise(1024))) FROM unnest(ARRAY[
     $$place_order(%1$L, %1$L, 1, %1$L, NULL, %1$L, '{"tags": ["%1$s"]}', %1$L)$$,
     'begin_payment(%1$L, %1$L, shop => %1$L)', 'cancel_order(%1$L, %2$L, true, %1$L)',
     'block(%1$L, reason => %2$L, shop => %1$L)', $$acquire_lease(%1$L, '1 h', shop => %1$L)$$]) AS template;
+SELECT accepts(format(template, noise(255), noise(1024))) FROM unnest(ARRAY[
+    'set_location(%1$L, shop => %1$L)', $$send_transfer(%1$L, cart('%1$s:2'), 'default', %1$L, shop => %1$L)$$,
+    $$receive_inbound(%1$L, cart('%1$s:1'), reverse(%1$L), %1$L, shop => %1$L)$$, 'close_inbound(%1$L, %2$L, %1$L)']) AS template;
 SELECT shows($$SELECT order_key = noise(255), buyer = noise(255), payment_ref = noise(255), cancel_reason = noise(1024)
                FROM stock.orders$$, 'true true true true');
 SELECT shows($$SELECT reason = noise(1024) FROM stock.movements WHERE kind = 'decrement'$$, 'true');
@@ -44,7 +47,13 @@ SELECT accepts(format($$decrement('MAX', %s)$$, :most), '{"available": 0}');
 SELECT accepts($$return_lines('all', true)$$);
 SELECT level_is('MAX', :most);
 
--- So does a sum of lines, and a count with what came in since.
+-- That limit is for each location.
+CALL given($$set_location('depot')$$, format($$create_item('TWICE', %s)$$, :most), $$expect_inbound('more', cart('TWICE:1'))$$);
+SELECT accepts(format($$increment('TWICE', %s, location => 'depot')$$, :most));
+SELECT level_is('TWICE', 2 * :most);
+SELECT rejects($$receive_inbound('more')$$, 'quantity|lines', '22003');
+
+-- It holds for a sum of lines too, and for a count with what came in since.
 SELECT rejects(format($$place_cart('sum', cart('MAX:%s MAX:1'))$$, :most), 'quantity|lines', '22003');
 SELECT accepts(format($$place_cart('sum', cart('MAX:%s MAX:1'))$$, :most - 1));
 CALL given($$create_item('LATE')$$, $$increment('LATE', 1)$$);
@@ -71,7 +80,7 @@ SELECT is(outcomes(format($$set_on_hand_batch(many_lines('L', 1001, %s), create_
           'a thousand and one items');
 SELECT rejects(format(template, $$many_lines('L', 1001)$$), 'lines')
 FROM unnest(ARRAY[$$place_cart('big', %s)$$, $$amend_order('big', %s)$$, $$ship('big', %s, 'k')$$,
-                  $$cancel_lines('big', %s, 'k')$$, $$return_lines('big', true, %s, 'k')$$,
+                  $$cancel_lines('big', %s, 'k')$$, $$return_lines('big', true, %s, 'k')$$, $$move_order('big', 'default', %s)$$,
                   $$place_batch(many_orders('big', 1, %s))$$]) AS template;
 SELECT rejects($$place_cart('big', cart(trim(repeat('L1:1 ', 1001))))$$, 'lines');
 SELECT accepts(call) FROM unnest(ARRAY[
@@ -90,6 +99,38 @@ SELECT rejects($$place_batch(many_orders('wider', 100, many_lines('L', 1000)) ||
 SELECT is(outcomes($$set_on_hand_batch(many_lines('L', 100000, 5))$$), '{ok 1001, unknown_sku 98999}',
           'a count may have 100,000 rows');
 SELECT rejects($$set_on_hand_batch(many_lines('L', 100001))$$, 'counts');
+
+-- An inbound has up to 10,000 lines.
+CALL given($$set_location('depot', shop => 'wide')$$);
+SELECT is(outcomes($$set_on_hand_batch(many_lines('L', 10000, 2), NULL, true, 'wide')$$), '{ok 10000}', 'ten thousand items');
+SELECT rejects(format(template, $$many_lines('L', 10001)$$), 'lines', '22003')
+FROM unnest(ARRAY[$$expect_inbound('i', %s)$$, $$send_transfer('i', %s, 'default', 'depot')$$,
+                  $$receive_inbound('i', %s, 'k')$$]) AS template;
+SELECT accepts(call) FROM unnest(ARRAY[
+    $$expect_inbound('bought', many_lines('L', 10000), shop => 'wide')$$,
+    $$send_transfer('sent', many_lines('L', 10000, 2), 'default', 'depot', shop => 'wide')$$,
+    $$receive_inbound('sent', many_lines('L', 10000), 'k', shop => 'wide')$$, $$close_inbound('sent', shop => 'wide')$$]) AS call;
+SELECT shows($$SELECT location, sum(on_hand), sum(incoming) FROM stock.location_levels WHERE shop = 'wide' GROUP BY 1 ORDER BY 1$$,
+             'default 0 10000', 'depot 10000 0');
+
+-- A shop has up to 10,000 locations, default among them, and an order can list 1,000.
+CREATE FUNCTION stores(first int, last int) RETURNS text[] LANGUAGE sql AS $$
+    SELECT array_agg('store ' || n ORDER BY n) FROM generate_series(first, last) AS n
+$$;
+SELECT shows($$SELECT count(*) FROM unnest(stores(1, 9999)) AS store, stock.set_location(store, shop => 'chain') WHERE ok$$, '9999');
+SELECT rejects($$set_location('one more', shop => 'chain')$$, 'locations?', '22003');
+SELECT accepts(format($$set_location(%L, 1, shop => 'chain')$$, place)) FROM unnest('{store 1, default}'::text[]) AS place;
+SELECT is(outcomes($$set_on_hand_batch((SELECT jsonb_agg(jsonb_build_object('sku', 'A', 'quantity', 1, 'location', store))
+                                        FROM unnest(stores(8999, 9999)) AS store), NULL, true, 'chain')$$),
+          '{ok 1001}', 'an item in a thousand and one stores');
+SELECT rejects(call, 'locations', '22003') FROM unnest(ARRAY[
+    $$place_order('o', 'A', locations => stores(1, 1001))$$, $$place_cart('o', cart('A:1'), locations => stores(1, 1001))$$,
+    $$place_batch(jsonb_set(many_orders('o', 1, cart('A:1')), '{0, locations}', to_jsonb(stores(1, 1001))))$$]) AS call;
+SELECT refuses($$place_order('listed', 'A', 1001, shop => 'chain', locations => stores(9000, 9999))$$, 'insufficient');
+SELECT accepts(call) FROM unnest(ARRAY[
+    $$place_order('listed', 'A', 1000, shop => 'chain', locations => stores(9000, 9999))$$, $$cancel_order('listed', shop => 'chain')$$,
+    $$place_order('all', 'A', 1001, shop => 'chain')$$, $$confirm_payment('all', 'p', 'chain')$$, $$ship('all', shop => 'chain')$$]) AS call;
+SELECT shows($$SELECT count(*), sum(shipped) FROM stock.order_sources WHERE shop = 'chain'$$, '1001 1001');
 
 -- Lists of names are bounded too.
 SELECT accepts($$set_sale('wide', array_fill('L1'::text, '{100000}'), required_tags => array_fill('t'::text, '{1000}'))$$);

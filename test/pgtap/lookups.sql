@@ -14,16 +14,17 @@ END $$;
 CALL given($$create_item('HOT', 1000000)$$, $$create_item('COLD', 10)$$, $$create_item('EXTRA', 1000000)$$,
            $$set_sale('drop', '{HOT}', per_buyer => 5, max_per_address => 1)$$, $$place_order('cold', 'COLD')$$);
 
--- Every view that has a SKU or an order key, searched by it, with the shop and without.
+-- Every view that has a SKU, an order key or an inbound key, searched by it, with the shop and without.
 CREATE TABLE lookup AS
 SELECT format('SELECT * FROM %s WHERE %s = %L%s', attrelid::regclass, attname, value, shop) AS query
 FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
-JOIN (VALUES ('sku', 'COLD'), ('sku', 'UNKNOWN'), ('order_key', 'order 1'), ('order_key', 'cold')) AS v (name, value)
-    ON name = attname,
+JOIN (VALUES ('sku', 'COLD'), ('sku', 'UNKNOWN'), ('order_key', 'order 1'), ('order_key', 'cold'),
+             ('inbound_key', 'delivery 1')) AS v (name, value) ON name = attname,
      unnest(ARRAY['', $$ AND shop = 'default'$$]) AS shop
 WHERE relnamespace = 'stock'::regnamespace AND relkind = 'v';
 INSERT INTO lookup VALUES
     ($$SELECT * FROM stock.levels WHERE sku = 'HOT'$$), ($$SELECT stock.available('HOT')$$),
+    ($$SELECT * FROM stock.location_levels WHERE sku = 'HOT'$$), ('SELECT * FROM stock.inbound WHERE outstanding > 0'),
     ($$SELECT * FROM stock.order_lines WHERE sku = 'HOT' AND order_key = 'order 1'$$),
     ($$SELECT * FROM stock.movements WHERE sku = 'HOT' AND order_key = 'order 1'$$),
     ($$SELECT * FROM stock.sales WHERE sale_key = 'drop'$$), ($$SELECT * FROM stock.sale_status('drop')$$),
@@ -45,6 +46,8 @@ BEGIN
     PERFORM stock.place_cart('order ' || n, cart(CASE WHEN n % 3 = 1 THEN 'EXTRA:1 HOT:1' ELSE 'HOT:1' END), 'buyer ' || n,
                              '1 day', 'drop', jsonb_build_object('address', n::text))
     FROM generate_series(1, 18000) AS n;
+    PERFORM stock.expect_inbound('delivery ' || n, cart('HOT:1')) FROM generate_series(1, 6000) AS n;
+    PERFORM stock.receive_inbound('delivery ' || n) FROM generate_series(1, 5998) AS n;
     PERFORM stock.fail_payment('order ' || n, 'failed ' || n) FROM generate_series(1, 18000, 3) AS n;
     PERFORM stock.confirm_payment('order ' || n, 'paid ' || n) FROM generate_series(3001, 18000) AS n;
     PERFORM stock.ship('order ' || n, NULL, 'parcel ' || n) FROM generate_series(3001, 17980) AS n;
@@ -52,13 +55,14 @@ BEGIN
 END $$;
 VACUUM ANALYZE;
 SELECT cmp_ok(pg_relation_size(name) / current_setting('block_size')::int, '>', 60::bigint, name || ' is too big to scan')
-FROM unnest('{stock.order_record, stock.order_line, stock.movement, stock.payment, stock.request}'::regclass[]) AS name;
+FROM unnest('{stock.order_record, stock.order_line, stock.movement, stock.payment, stock.request, stock.inbound_record,
+              stock.inbound_line}'::regclass[]) AS name;
 
 -- The plan that a prepared statement settles on cannot know which SKU it will get.
 SET plan_cache_mode = force_generic_plan;
 SELECT format('PREPARE by_sku_%1$s AS SELECT * FROM stock.%1$s WHERE shop = $1 AND sku = $2', view),
        format('INSERT INTO lookup VALUES (%L)', format($$EXECUTE by_sku_%s('default', 'COLD')$$, view))
-FROM unnest('{levels, order_lines, movements}'::text[]) AS view \gexec
+FROM unnest('{levels, location_levels, order_lines, order_sources, movements, inbound}'::text[]) AS view \gexec
 
 CREATE VIEW verdicts AS
 SELECT cmp_ok(pages_read(query), '<=', CASE WHEN query ~ 'stock\.\w+\(' THEN 100 ELSE 30 END, query) FROM lookup;

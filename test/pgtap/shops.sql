@@ -30,6 +30,8 @@ SELECT is(picture('nowhere'), NULL, 'an unused shop shows none');
 -- What exists in one shop is unknown in another.
 SELECT refuses($$decrement('A', 1, 'k1', shop => 'empty')$$, 'unknown_sku');
 SELECT refuses($$cancel_order('o1', shop => 'empty')$$, 'unknown_order');
+SELECT refuses($$create_item('W', 1, 'empty', 'north')$$, 'unknown_location');
+SELECT refuses($$close_inbound('i1', shop => 'empty')$$, 'unknown_inbound');
 SELECT refuses($$end_sale('drop', shop => 'empty')$$, 'unknown_sale');
 SELECT refuses($$set_sale('drop', '{A}', shop => 'empty')$$, 'unknown_sku');
 SELECT refuses(format($$release_lease('job', %s, 'empty')$$, token), 'not_holder') FROM stock.leases WHERE shop = 'default';
