@@ -1,6 +1,7 @@
 """Every answer that a run has to reach before it may pass."""
 
-KEYED = "ok replayed key_conflict unknown_sku"
+WHERE = "unknown_location location_required"
+KEYED = f"ok replayed key_conflict unknown_sku {WHERE}"
 CLOSED = "unknown_order already_paid already_cancelled"
 PAID_UNITS = "ok replayed key_conflict unknown_order not_paid exceeds_order"
 NEW_UNITS = (
@@ -9,22 +10,32 @@ NEW_UNITS = (
 )
 PLACING = (
     f"{NEW_UNITS} already_cancelled blocked unknown_sale not_in_sale rate_limited"
-    " not_eligible accepted_for_review"
+    " not_eligible accepted_for_review unknown_location from_elsewhere from_several"
 )
 
 # decrement_cas answers version_conflict only to concurrent callers.
 OUTCOMES = {
-    "create_item": "ok exists",
+    "set_location": "ok replayed",
+    "create_item": "ok exists unknown_location",
     "decrement": f"{KEYED} insufficient version_conflict archived",
     "decrement_cas": f"{KEYED} insufficient archived",
     "increment": f"{KEYED} version_conflict",
-    "set_available": f"{KEYED} version_conflict in_shortfall",
+    "set_available": f"{KEYED} version_conflict in_shortfall not_sellable",
     "set_on_hand": f"{KEYED} version_conflict stale_count",
-    "set_on_hand_batch": "ok unknown_sku stale_count invalid duplicate_sku",
+    "set_on_hand_batch": f"ok unknown_sku {WHERE} stale_count invalid duplicate_sku",
     "lock_item": "ok unknown_sku",
     "archive_item": "ok replayed unknown_sku",
     "repair": "replayed unknown_sku",
     "available": "called",
+    "expect_inbound": KEYED,
+    "send_transfer": (
+        "ok replayed key_conflict unknown_sku unknown_location insufficient"
+    ),
+    "receive_inbound": (
+        "ok replayed key_conflict unknown_inbound unknown_location exceeds_inbound"
+        " inbound_closed"
+    ),
+    "close_inbound": "ok replayed unknown_inbound",
     "place_order": PLACING,
     "place_cart": PLACING,
     "place_batch": PLACING,
@@ -34,9 +45,13 @@ OUTCOMES = {
     "cancel_order": "ok replayed unknown_order payment_in_progress already_paid",
     "extend_order": f"ok {CLOSED} expired payment_in_progress",
     "amend_order": f"{NEW_UNITS} {CLOSED} expired payment_in_progress",
-    "ship": f"{PAID_UNITS} in_review insufficient",
+    "move_order": (
+        "ok replayed unknown_order unknown_location already_cancelled exceeds_order"
+        " insufficient"
+    ),
+    "ship": f"{PAID_UNITS} unknown_location in_review insufficient",
     "cancel_lines": PAID_UNITS,
-    "return_lines": PAID_UNITS,
+    "return_lines": f"{PAID_UNITS} unknown_location",
     "resolve_payment": "ok replayed unknown_order nothing_due",
     "review_order": "ok replayed unknown_order not_in_review",
     "set_sale": "ok unknown_sku",
@@ -57,7 +72,7 @@ OUTCOMES = {
     "expire_orders": "called",
     "prune": "called",
     "audit": "called",
-    "health": "called",
+    "health": "shortfalls overdue_inbound",
     "reset_stats": "called",
     "grant_access": "called",
     "revoke_access": "called",
@@ -77,6 +92,11 @@ def word_of(row):
         return "replayed"
     if row.get("ok") and "in_review" in (row.get("detail") or ()):
         return "accepted_for_review"
+    if row.get("ok") and "sources" in (row.get("detail") or ()):
+        places = {source["location"] for source in row["detail"]["sources"]}
+        return "from_several" if len(places) > 1 else "from_elsewhere"
+    if "hint" in row:
+        return None if row["ok"] else row["name"]
     if "allowed" in row:
         return "allowed" if row["allowed"] else "refused"
     return row.get("outcome") or row.get("phase") or row.get("kind")

@@ -70,6 +70,7 @@ class Referee:
 
     def call(self, function, arguments, malformed=False):
         actual = self.ask(function, arguments)
+        saved = self.model.save() if actual is ERROR else None
         try:
             expected = ERROR if malformed else self.model.call(function, arguments)
         except Malformed:
@@ -78,6 +79,8 @@ class Referee:
             raise Difference(spell(function, arguments), expected, actual)
         if actual is ERROR and self.levels:
             self.roll_back()
+        elif actual is ERROR:
+            self.model.restore(saved)
         return actual
 
     def check_views(self, views=VIEWS):

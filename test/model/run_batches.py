@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from itertools import zip_longest
 
 import rounds
-from calls import SALES, Calls
+from calls import Calls
+from calls.parts import LOCATIONS, SALES
 from database import clock, spell
 from outcomes import Coverage
 from referee import Difference
@@ -26,6 +27,7 @@ BETWEEN_BATCHES = ["set_sale", "cancel_order", "increment"] * 3 + [
     "confirm_payment",
     "review_order",
 ]
+IF_LOCATED = ["set_location", "move_order", "send_transfer"]
 # A batch may raise a version by less, and ids depend on the other shop's.
 INCOMPARABLE = ("shop", "id", "version")
 
@@ -92,11 +94,11 @@ class Round:
             self.call_both(*call)
         for _ in range(BATCHES):
             self.place([self.calls.order() for _ in range(self.calls.one(*SIZES))])
-            require_same_rows("view levels", *self.ask_both(Twin.view, "levels"))
+            self.compare_view("location_levels")
             for _ in range(5):
                 self.call_both(*self.other_call())
         for view in VIEWS:
-            require_same_rows(f"view {view}", *self.ask_both(Twin.view, view))
+            self.compare_view(view)
         take = {"subscriber": "all", "max_events": 10000}
         require_same_rows("events", *self.ask_both(Twin.call, "take_events", take))
         require_same_rows("audit", [], self.database.call("audit", {}))
@@ -105,19 +107,31 @@ class Round:
     def ask_both(self, method, *arguments):
         return [method(twin, *arguments) for twin in (self.single, self.batched)]
 
+    def compare_view(self, view):
+        require_same_rows(f"view {view}", *self.ask_both(Twin.view, view))
+
     def call_both(self, function, arguments):
         require_same_rows(function, *self.ask_both(Twin.call, function, arguments))
 
     def other_call(self):
         """A well-formed call that changes what the next batch will meet."""
-        function = self.calls.one(*BETWEEN_BATCHES)
+        function = self.calls.one(*BETWEEN_BATCHES, *IF_LOCATED * self.calls.located)
         arguments = getattr(self.calls, function)()
         if "order_key" in arguments:
             arguments["order_key"] = self.calls.one(*self.calls.order_keys[-15:])
         if function == "set_sale":
             arguments["sale_key"] = self.calls.one(*SALES)
         if function == "increment":
-            arguments = {"sku": arguments["sku"], "quantity": 25}
+            arguments = {
+                "sku": arguments["sku"],
+                "quantity": self.calls.one(3, 25),
+                "location": self.calls.location(1),
+            }
+        if function == "set_location":
+            arguments["location"] = self.calls.one(*LOCATIONS)
+        if function == "send_transfer":
+            ends = self.calls.rng.sample(LOCATIONS, 2)
+            arguments["from_location"], arguments["to_location"] = ends
         return function, arguments
 
     def place(self, orders):

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 import rounds
 import stories
-from calls import DAY, HOUR, INSTANT, WEIGHTS, Calls
+from calls import WEIGHTS, Calls
+from calls.parts import DAY, HOUR, INSTANT
 from database import Database, clock
 from outcomes import NOT_ROUTED, OUTCOMES, Coverage
 from referee import Difference, Referee, require_none
@@ -74,18 +75,18 @@ class Round:
     def step(self):
         steps = {
             self.call: 100,
-            self.story: 3,
+            self.story: 4,
             self.malformed_call: 2,
             self.expire: 1.5,
             self.prune: 0.6,
-            self.inspect: 0.6,
+            self.inspect: 0.8,
             self.outlive_deadline: 0.4,
             self.outlive_rule: 0.25,
             self.steer_transaction: 0 if self.options.router else 10,
         }
         (step,) = self.rng.choices(list(steps), steps.values())
         step(self.rng.choices(self.shops, (4, 1))[0])
-        self.referee.check_views(["levels"])
+        self.referee.check_views(["location_levels"])
 
     def call(self, calls):
         self.referee.call(*calls.draw(self.functions))
@@ -187,9 +188,14 @@ class Round:
                 call("cancel_order", pick(row, "order_key", force=True))
         for row in view("refunds_due", shops):
             call("resolve_payment", pick(row, "order_key", "payment_ref"))
-        for row in view("levels", shops):
+        for row in view("location_levels", shops):
             if row["shortfall"]:
-                call("increment", pick(row, "sku", quantity=row["shortfall"]))
+                call(
+                    "increment", pick(row, "sku", "location", quantity=row["shortfall"])
+                )
+        for row in view("inbound", shops):
+            if row["outstanding"]:
+                call("close_inbound", pick(row, "inbound_key"))
         for row in view("sales", shops):
             call("end_sale", pick(row, "sale_key"))
         for row in view("subscribers", shops):

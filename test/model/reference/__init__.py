@@ -7,20 +7,43 @@ is a function with the name and the parameters of the SQL function it models.
 import pickle
 from datetime import timedelta
 
-from . import fulfilment, levels, orders, payments, sales, services, upkeep
+from . import (
+    counts,
+    fulfilment,
+    inbound,
+    levels,
+    locations,
+    orders,
+    payments,
+    sales,
+    services,
+    upkeep,
+)
 from .shop import Shop
 from .views import VIEWS
 
 DEFAULT_SETTINGS = {"order_ttl": timedelta(minutes=15), "payment_timeout": None}
+TOPICS = (
+    locations,
+    levels,
+    counts,
+    inbound,
+    orders,
+    payments,
+    fulfilment,
+    sales,
+    services,
+)
+TRIMMED = ("sku", "skus", "location", "locations", "from_location", "to_location")
 
 
-def without_nulls(value):
-    """NULL means the default, in an argument as in a JSON field."""
+def as_understood(value, name=None):
+    """In an argument as in a JSON field, NULL is the default and names are trimmed."""
     if isinstance(value, dict):
-        return {k: without_nulls(v) for k, v in value.items() if v is not None}
+        return {k: as_understood(v, k) for k, v in value.items() if v is not None}
     if isinstance(value, list):
-        return [without_nulls(element) for element in value]
-    return value
+        return [as_understood(element, name) for element in value]
+    return str(value).strip(" \t\r\n\u00a0\ufeff") if name in TRIMMED else value
 
 
 class Model:
@@ -33,13 +56,15 @@ class Model:
             shop.clock = clock
 
     def call(self, function, arguments):
-        """Apply a call and return the rows to expect, or raise Malformed."""
-        arguments = without_nulls(arguments)
+        """Apply a call and return the rows to expect, or raise Malformed.
+
+        A malformed call may have done a part of its work: restore() undoes that.
+        """
+        arguments = as_understood(arguments)
         if "shop" not in arguments:
             return getattr(upkeep, function)(self.shops.values(), **arguments)
         shop = self.shops[arguments.pop("shop")]
-        topics = (levels, orders, payments, fulfilment, sales, services)
-        topic = next(topic for topic in topics if hasattr(topic, function))
+        topic = next(topic for topic in TOPICS if hasattr(topic, function))
         return getattr(topic, function)(shop, **arguments)
 
     def view(self, view):

@@ -72,6 +72,26 @@ def above(previous):
     return Between(previous.low + 1, 2**63 - 1)
 
 
+def total(parts):
+    """The sum of values that may not have been seen yet."""
+    if len(parts) == 1:
+        return parts[0]
+    return Between(sum(part.low for part in parts), sum(part.high for part in parts))
+
+
+class OneOf(Pattern):
+    """Any of these values."""
+
+    def __init__(self, values):
+        self.values = list(values)
+
+    def accepts(self, actual):
+        return actual in self.values
+
+    def __repr__(self):
+        return f"one of {self.values}"
+
+
 class Having(Pattern):
     """A JSON object with these fields, and perhaps more."""
 
@@ -83,6 +103,21 @@ class Having(Pattern):
 
     def __repr__(self):
         return f"having {self.fields}"
+
+
+class Only(Having):
+    """A JSON object with these fields and no others. One that is None is absent."""
+
+    def __init__(self, **fields):
+        self.fields = {k: value for k, value in fields.items() if value is not None}
+
+    def accepts(self, actual):
+        if not self.fields:
+            return actual is None
+        return super().accepts(actual) and len(actual) == len(self.fields)
+
+    def __repr__(self):
+        return f"only {self.fields}"
 
 
 class AnyOrder(Pattern):

@@ -1,65 +1,110 @@
-"""What happens to the units of a paid order, and reviews."""
+"""What happens to the units of a placed order: moves, fulfilment and reviews."""
 
-from .orders import cancel, check_stock, keyed_transition, transition
-from .shop import MAX_LEVEL, Malformed, Refusal, Replay
+from collections import Counter
+
+from .holdings import first_of, given_up, hold, holdings, release
+from .locations import check_known
+from .orders import announce, cancel, keyed_transition, transition
+from .shop import Refusal, Replay, refuse_skus, summed
+from .sourcing import all_at, by_sku, check_stock
 
 
-def choose(order, wanted, left, done):
-    """The units to move. `left` and `done` name attributes of a Line."""
+def unshipped(order):
+    return {sku: line.unshipped for sku, line in order.lines.items() if line.unshipped}
+
+
+@transition
+def move_order(shop, order, location, lines=None):
+    check_known(shop, location)
+    if order.status == "cancelled":
+        raise Refusal("already_cancelled")
+    left, held = unshipped(order), holdings(shop, order)
+    wanted = summed(lines) if lines else left
+    refuse_skus("exceeds_order", [s for s in wanted if wanted[s] > left.get(s, 0)])
+    missing = Counter(wanted) - by_sku(only_at(location, held))
+    if not missing:
+        raise Replay
+    check_stock(shop, all_at(location, missing))
+    for (sku, old), units in given_up(shop, order, missing, keeping=location).items():
+        release(shop, order, {(sku, old): units}, "move")
+        hold(shop, order, {(sku, location): units}, "move")
+
+
+def only_at(location, plan):
+    return {at: units for at, units in plan.items() if location in (None, at[1])}
+
+
+def choose(order, wanted, movable, done_before):
+    """The units to move, of those that the plan `movable` has."""
     if order.status != "paid":
         raise Refusal("not_paid")
-    movable = {sku: getattr(line, left) for sku, line in order.lines.items()}
-    if wanted is None:
-        wanted = {sku: units for sku, units in movable.items() if units}
-        if not wanted and any(getattr(line, done) for line in order.lines.values()):
-            raise Replay
-    if not wanted or any(units > movable.get(sku, 0) for sku, units in wanted.items()):
+    left = by_sku(movable)
+    wanted = wanted or left
+    if not wanted and done_before:
+        raise Replay
+    if not wanted or any(units > left[sku] for sku, units in wanted.items()):
         raise Refusal("exceeds_order")
     return wanted
 
 
+def picked(shop, held, wanted):
+    """Plan a parcel: first what is really on hand, then what is only promised."""
+    there = {at: min(units, shop.level(*at).on_hand) for at, units in held.items()}
+    plan = Counter(first_of(there, wanted))
+    return plan + Counter(
+        first_of(Counter(held) - plan, Counter(wanted) - by_sku(plan))
+    )
+
+
 @keyed_transition
-def ship(shop, order, wanted, key):
-    wanted = choose(order, wanted, "unshipped", "shipped")
+def ship(shop, order, wanted, key, location=None):
+    check_known(shop, location)
+    held = only_at(location, holdings(shop, order))
+    shipped = only_at(location, holdings(shop, order, "shipped"))
+    wanted = choose(order, wanted, held, shipped)
     if order.review == "open":
         raise Refusal("in_review")
-    check_stock(shop, wanted, "on_hand")
+    plan = picked(shop, held, wanted)
+    check_stock(shop, plan, "on_hand")
     origin = {"order_key": order.key, "idempotency_key": key}
-    for sku, units in wanted.items():
-        order.lines[sku].shipped += units
-        shop.move(sku, "ship", on_hand=-units, allocated=-units, **origin)
-    shop.emit("shipped", order.key)
+    for (sku, place), units in plan.items():
+        source = order.lines[sku].sources[place]
+        source.held -= units
+        source.shipped += units
+        shop.move(sku, place, "ship", on_hand=-units, allocated=-units, **origin)
+    announce(shop, "shipped", order, wanted)
 
 
 def free_units(shop, order, wanted, **origin):
+    release(shop, order, given_up(shop, order, wanted), "cancel_lines", **origin)
     for sku, units in wanted.items():
         order.lines[sku].cancelled += units
         order.count_for_sale(sku, -units)
-        shop.move(sku, "cancel_lines", allocated=-units, order_key=order.key, **origin)
     if wanted:
-        shop.emit("lines_cancelled", order.key)
+        announce(shop, "lines_cancelled", order, wanted)
 
 
 @keyed_transition
-def cancel_lines(shop, order, wanted, key):
-    wanted = choose(order, wanted, "unshipped", "cancelled")
-    free_units(shop, order, wanted, idempotency_key=key)
+def cancel_lines(shop, order, wanted, key, reason=None):
+    cancelled = any(line.cancelled for line in order.lines.values())
+    wanted = choose(order, wanted, holdings(shop, order), cancelled)
+    free_units(shop, order, wanted, idempotency_key=key, reason=reason)
 
 
 @keyed_transition
-def return_lines(shop, order, wanted, key, restock):
-    wanted = choose(order, wanted, "unreturned", "returned")
-    restocked = wanted if restock else {}
-    if any(shop.items[sku].on_hand + restocked[sku] > MAX_LEVEL for sku in restocked):
-        raise Malformed
-    for sku, units in wanted.items():
-        order.lines[sku].returned += units
+def return_lines(shop, order, wanted, key, restock, location=None):
+    check_known(shop, location)
+    away = holdings(shop, order, "unreturned")
+    wanted = choose(order, wanted, away, holdings(shop, order, "returned"))
+    plan = first_of(away, wanted)
+    for (sku, place), units in plan.items():
+        order.lines[sku].sources[place].returned += units
         order.count_for_sale(sku, -units)
-    for sku, units in restocked.items():
-        shop.move(
-            sku, "return", on_hand=units, order_key=order.key, idempotency_key=key
-        )
-    shop.emit("returned", order.key)
+    if restock:
+        origin = {"order_key": order.key, "idempotency_key": key}
+        for at, units in (all_at(location, wanted) if location else plan).items():
+            shop.move(*at, "return", on_hand=units, **origin)
+    announce(shop, "returned", order, wanted)
 
 
 @transition
@@ -73,9 +118,7 @@ def review_order(shop, order, approve):
     if approve:
         return
     if order.status == "paid":
-        lines = order.lines.items()
-        left = {sku: line.unshipped for sku, line in lines if line.unshipped}
-        free_units(shop, order, left, reason="rejected")
+        free_units(shop, order, unshipped(order), reason="rejected")
         order.payments[order.payment_ref] = "rejected"
     else:
         cancel(shop, order, "rejected")

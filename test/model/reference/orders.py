@@ -4,25 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from . import sales
-from .expected import ANYTHING, AnyOrder, Between, Having
-from .shop import Refusal, Replay, trim, verdict
-
-
-@dataclass
-class Line:
-    quantity: int
-    counted: int = 0  # units that the order's sale has sold
-    shipped: int = 0
-    cancelled: int = 0
-    returned: int = 0
-
-    @property
-    def unshipped(self):
-        return self.quantity - self.shipped - self.cancelled
-
-    @property
-    def unreturned(self):
-        return self.shipped - self.returned
+from .expected import AnyOrder, Between, Having, Only
+from .holdings import Line, given_up, hold, holdings, release, reported_sources
+from .locations import by_preference, check_known
+from .shop import Refusal, Replay, summed, verdict
+from .sourcing import source
 
 
 @dataclass
@@ -35,6 +21,8 @@ class Order:
     address: str
     created_at: Between
     deadline: Between
+    locations: list = None
+    split: bool = True
     lines: dict = field(default_factory=dict)
     status: str = "pending"
     review: str = None  # open, approved or rejected
@@ -47,6 +35,9 @@ class Order:
     paid_at: Between = None
     cancelled_at: Between = None
     cancel_reason: str = None
+
+    def quantities(self):
+        return {sku: line.quantity for sku, line in self.lines.items()}
 
     def sale_units(self, sku, units):
         """How much of a change to a line concerns the sale, whose SKUs may change."""
@@ -62,9 +53,15 @@ class Order:
             self.sale.sold_to[self.buyer] += units
 
 
-def receipt(row, order_key, order):
-    if order and order.review == "open" and row["ok"]:
-        row["detail"] = {"in_review": True}
+def announce(shop, kind, order, units, **detail):
+    """Write an event that has one line for each SKU."""
+    lines = AnyOrder([{"sku": sku, "quantity": n} for sku, n in units.items()])
+    shop.emit(kind, order.key, detail=Having(lines=lines, **detail))
+
+
+def receipt(row, order_key, order, sources=None):
+    if row["ok"]:
+        row["detail"] = Only(in_review=order.review == "open" or None, sources=sources)
     row["order_key"] = order_key
     row["status"] = order and order.status
     row["expires_at"] = order and order.expires_at
@@ -85,36 +82,19 @@ def transition(rule):
     return answer
 
 
-def summed(lines):
-    units = Counter()
-    for line in lines:
-        units[trim(str(line["sku"]))] += int(line["quantity"])
-    return dict(units)
-
-
-def check_items(shop, wanted, added):
+def check_items(shop, wanted, added, locations=None):
     for sku in wanted:
         shop.item(sku)
+    check_known(shop, *locations or ())
     if any(shop.items[sku].archived for sku in added):
         raise Refusal("archived")
 
 
-def check_stock(shop, wanted, figure="available"):
-    have = {sku: getattr(shop.items[sku], figure) for sku in wanted}
-    short = [
-        {"sku": sku, "requested": units, "available": have[sku]}
-        for sku, units in wanted.items()
-        if units > have[sku]
-    ]
-    if short:
-        raise Refusal("insufficient", Having(short=AnyOrder(short)))
-
-
-def admit(shop, wanted, buyer, sale_key, context):
-    """The refusals of a new order, in the order in which they win."""
+def admit(shop, wanted, buyer, sale_key, context, locations):
+    """A new order's refusals other than for stock, in the order in which they win."""
     sales.check_not_blocked(shop, buyer, context)
     sale = sale_key and sales.find(shop, sale_key)
-    check_items(shop, wanted, wanted)
+    check_items(shop, wanted, wanted, locations)
     if sale and not sale.skus & wanted.keys():
         raise Refusal("not_in_sale")
     sales.check_not_sale_only(shop, wanted, sale)
@@ -123,26 +103,38 @@ def admit(shop, wanted, buyer, sale_key, context):
         sales.check_window(shop, sale)
         sales.check_eligible(shop, sale, buyer, context)
         sales.check_caps(sale, buyer, sum(wanted.get(sku, 0) for sku in sale.skus))
-    check_stock(shop, wanted)
     return sale
 
 
-def place(shop, key, lines, buyer=None, ttl=None, sale_key=None, context=None):
+def place(
+    shop,
+    key,
+    lines,
+    buyer=None,
+    ttl=None,
+    sale_key=None,
+    context=None,
+    locations=None,
+    split=True,
+):
     wanted, context = summed(lines), context or {}
-    request = (wanted, buyer, sale_key)
+    locations = locations and list(dict.fromkeys(locations))
+    request = (wanted, buyer, sale_key, locations, split)
     if key in shop.orders:
         if shop.orders[key].request != request:
             raise Refusal("key_conflict")
         if shop.orders[key].status == "cancelled":
             raise Refusal("already_cancelled")
         raise Replay
-    sale = admit(shop, wanted, buyer, sale_key, context)
+    sale = admit(shop, wanted, buyer, sale_key, context, locations)
+    plan = source(shop, wanted, locations, split)
 
     address = context.get("address")
     deadline = shop.now() + (ttl or (sale and sale.ttl) or shop.settings["order_ttl"])
     order = Order(key, request, buyer, sale_key, sale, address, shop.now(), deadline)
     order.expires_at = deadline
-    shop.emit("placed", key)
+    order.locations, order.split = locations, split
+    announce(shop, "placed", order, wanted)
     if sales.needs_review(shop, sale, address):
         order.review = "open"
         shop.emit("in_review", key)
@@ -150,13 +142,14 @@ def place(shop, key, lines, buyer=None, ttl=None, sale_key=None, context=None):
     for sku, units in wanted.items():
         order.lines[sku] = Line(units)
         order.count_for_sale(sku, units)
-        shop.move(sku, "reserve", reserved=units, order_key=key)
+    hold(shop, order, plan, "reserve")
 
 
 def place_cart(shop, order_key, **arguments):
     row = verdict(place, shop, order_key, **arguments)
     shown = row["outcome"] in ("ok", "already_cancelled")
-    return receipt(row, order_key, shop.orders[order_key] if shown else None)
+    order = shop.orders[order_key] if shown else None
+    return receipt(row, order_key, order, order and reported_sources(shop, order))
 
 
 def place_order(shop, sku, quantity=1, **arguments):
@@ -170,9 +163,7 @@ def place_batch(shop, orders):
 def cancel(shop, order, reason):
     for sku, line in order.lines.items():
         order.count_for_sale(sku, -line.quantity)
-        shop.move(
-            sku, "release", reserved=-line.quantity, order_key=order.key, reason=reason
-        )
+    release(shop, order, holdings(shop, order), "release", reason=reason)
     if order.payment_ref is not None:
         order.payments[order.payment_ref] = "abandoned"
     if order.review == "open":
@@ -181,8 +172,8 @@ def cancel(shop, order, reason):
     order.just_failed = False
     order.cancelled_at = shop.now()
     order.cancel_reason = reason
-    detail = Having(reason=reason) if reason else ANYTHING
-    shop.emit("cancelled", order.key, detail=detail)
+    detail = {"reason": reason} if reason else {}
+    announce(shop, "cancelled", order, order.quantities(), **detail)
 
 
 def is_overdue(shop, order):
@@ -233,26 +224,33 @@ def keyed_transition(rule):
 
     def answer(shop, order_key, lines=None, idempotency_key=None, **rest):
         wanted = lines and summed(lines)
-        request = (rule.__name__, order_key, wanted, rest)
+        compared = {name: value for name, value in rest.items() if name != "reason"}
+        request = (rule.__name__, order_key, wanted, compared)
 
+        @shop.using_key(idempotency_key, request, order_key)
         def checked():
-            shop.check_key(idempotency_key, request)
             if order_key not in shop.orders:
                 raise Refusal("unknown_order")
             rule(shop, shop.orders[order_key], wanted, idempotency_key, **rest)
 
-        row = verdict(checked)
-        if row["ok"]:
-            shop.remember_key(idempotency_key, request, order_key)
-        return receipt(row, order_key, shop.orders.get(order_key))
+        return receipt(verdict(checked), order_key, shop.orders.get(order_key))
 
     return answer
+
+
+def source_more(shop, order, added, dropped):
+    """An order that may not be split adds units where it keeps some."""
+    kept = {place for _, place in Counter(holdings(shop, order)) - Counter(dropped)}
+    listed = order.locations
+    if kept and not order.split:
+        listed = [min(kept, key=by_preference(shop, listed).index)]
+    return source(shop, added, listed, order.split)
 
 
 @keyed_transition
 def amend_order(shop, order, wanted, key):
     check_pending(shop, order)
-    held = {sku: line.quantity for sku, line in order.lines.items()}
+    held = order.quantities()
     if wanted == held and key is None:
         raise Replay
     if wanted == held:
@@ -267,13 +265,13 @@ def amend_order(shop, order, wanted, key):
         sales.check_window(shop, sale)
         net = sum(order.sale_units(sku, units) for sku, units in changes.items())
         sales.check_caps(sale, order.buyer, net)
-    check_stock(shop, added)
+    dropped = given_up(shop, order, Counter(held) - Counter(wanted))
+    plan = source_more(shop, order, added, dropped)
 
     for sku, units in changes.items():
-        order.lines.setdefault(sku, Line(0)).quantity += units
+        order.lines.setdefault(sku, Line()).quantity += units
         order.count_for_sale(sku, units)
-        shop.move(
-            sku, "amend", reserved=units, order_key=order.key, idempotency_key=key
-        )
+    release(shop, order, dropped, "amend", idempotency_key=key)
+    hold(shop, order, plan, "amend", idempotency_key=key)
     order.lines = {sku: order.lines[sku] for sku in wanted}
-    shop.emit("amended", order.key)
+    announce(shop, "amended", order, wanted)

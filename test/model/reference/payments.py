@@ -1,6 +1,7 @@
 """Paying for an order, and the payments that have to be refunded."""
 
-from .orders import check_in_time, check_open, expire, is_overdue, transition
+from .holdings import holdings
+from .orders import announce, check_in_time, check_open, expire, is_overdue, transition
 from .shop import Refusal, Replay
 
 TO_REFUND = ("late", "duplicate", "rejected")
@@ -91,12 +92,11 @@ def confirm_payment(shop, order, payment_ref):
     order.status = "paid"
     order.paid_at = shop.now()
     order.expires_at = None
-    for sku, line in order.lines.items():
-        units = line.quantity
+    for at, units in holdings(shop, order).items():
         shop.move(
-            sku, "allocate", reserved=-units, allocated=units, order_key=order.key
+            *at, "allocate", reserved=-units, allocated=units, order_key=order.key
         )
-    shop.emit("paid", order.key)
+    announce(shop, "paid", order, order.quantities())
 
 
 def refunds_due(order):

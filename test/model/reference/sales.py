@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from ipaddress import ip_address, ip_network
 
 from .expected import Between, Having, exactly
-from .shop import Malformed, Refusal, Replay, plain_change, trim
+from .shop import Malformed, Refusal, Replay, plain_change
 
 RULES = (
     "quantity starts_at ends_at per_buyer ttl exclusive required_tags min_account_age"
@@ -35,10 +35,10 @@ def set_sale(shop, sale_key, skus=None, unset=(), **rules):
     if skus is None and sale_key not in shop.sales:
         raise Malformed
     for sku in skus or ():
-        shop.item(trim(sku))
+        shop.item(sku)
     sale = shop.sales.setdefault(sale_key, Sale())
     if skus is not None:
-        sale.skus = set(map(trim, skus))
+        sale.skus = set(skus)
     for rule, value in rules.items():
         setattr(sale, rule, exactly(value) if isinstance(value, datetime) else value)
     for rule in unset:

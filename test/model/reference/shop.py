@@ -1,13 +1,17 @@
 """The state of one shop, and the few steps that every rule is made of."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from copy import copy
 from datetime import timedelta
 
-from .expected import ANYTHING, Between, above, exactly
+from .expected import ANYTHING, Having, OneOf, Only, above
+from .items import DEFAULT, DELTAS, MAX_LEVEL, Level, Location
 
-MAX_LEVEL = 10**15
-FIGURES = ("available", "reserved", "allocated", "on_hand", "shortfall")
+BLANK_MOVEMENT = {
+    **dict.fromkeys(DELTAS, 0),
+    **dict.fromkeys(("order_key", "inbound_key", "idempotency_key", "reason")),
+}
 
 
 class Refusal(Exception):
@@ -27,38 +31,15 @@ class Malformed(Exception):
     """The call must fail with an error of class 22."""
 
 
-@dataclass
-class Item:
-    """Three numbers; `available` and `shortfall` follow from them."""
-
-    on_hand: int = 0
-    reserved: int = 0
-    allocated: int = 0
-    archived: bool = False
-    version: Between = field(default_factory=lambda: exactly(1))
-    counted_at: Between = None  # a count from before this is stale
-    ledger: list = field(default_factory=list)
-    carried: dict = None  # the movement that stands for the pruned ones
-
-    @property
-    def available(self):
-        return max(0, self.on_hand - self.reserved - self.allocated)
-
-    @property
-    def shortfall(self):
-        return max(0, self.reserved + self.allocated - self.on_hand)
-
-    def figures(self):
-        return {name: getattr(self, name) for name in FIGURES}
-
-
 class Shop:
     """One tenant. `clock` brackets the call that is being judged."""
 
     def __init__(self, settings):
         self.settings = settings
         self.clock = None
+        self.locations = {DEFAULT: Location()}
         self.items = {}
+        self.inbound = {}
         self.keys = {}
         self.orders = {}
         self.sales = {}
@@ -78,27 +59,44 @@ class Shop:
             raise Refusal("unknown_sku")
         return self.items[sku]
 
-    def move(self, sku, kind, on_hand=0, reserved=0, allocated=0, **origin):
-        """Change an item's figures, and write the ledger."""
-        item = self.items[sku]
+    def level(self, sku, location):
+        """To read only: one that does not exist is empty, and is not kept."""
+        return self.items[sku].levels.get(location) or Level(self.locations[location])
+
+    def open_level(self, sku, location):
+        levels = self.items[sku].levels
+        if location not in levels:
+            level = levels[location] = Level(self.locations[location])
+            level.version = above(level.version)
+        return levels[location]
+
+    def move(self, sku, location, kind, on_hand=0, reserved=0, allocated=0, **origin):
+        """Change a level's figures, and write the ledger."""
+        before = copy(self.level(sku, location))
+        level = self.open_level(sku, location)
         if on_hand == reserved == allocated == 0:
             return
-        if item.on_hand + on_hand > MAX_LEVEL:
+        if level.on_hand + on_hand > MAX_LEVEL:
             raise Malformed
-        before = item.figures()
-        item.on_hand += on_hand
-        item.reserved += reserved
-        item.allocated += allocated
-        item.version = above(item.version)
+        level.on_hand += on_hand
+        level.reserved += reserved
+        level.allocated += allocated
+        level.version = above(before.version)
+        level.has_moved = True
         deltas = {
-            f"{name}_delta": getattr(item, name) - before[name] for name in before
+            delta: getattr(level, figure) - getattr(before, figure)
+            for delta, figure in DELTAS.items()
         }
-        blank = dict.fromkeys(("order_key", "idempotency_key", "reason"))
-        item.ledger.append(
-            {"kind": kind, **deltas, **blank, **origin, "at": self.now()}
-        )
-        if deltas["shortfall_delta"] > 0:
-            self.emit("shortfall", sku=sku)
+        self.record(level, kind, **deltas, **origin)
+        if level.shortfall > before.shortfall:
+            named = None if location == DEFAULT else location
+            detail = Only(shortfall=level.shortfall, location=named)
+            self.emit("shortfall", sku=sku, detail=detail)
+
+    def record(self, level, kind, occurred_at=None, **columns):
+        at = self.now()
+        times = {"at": at, "occurred_at": occurred_at or at}
+        level.ledger.append({"kind": kind, **BLANK_MOVEMENT, **columns, **times})
 
     def emit(self, kind, order_key=None, sku=ANYTHING, detail=ANYTHING):
         event = {"kind": kind, "order_key": order_key, "sku": sku, "detail": detail}
@@ -106,19 +104,40 @@ class Shop:
             if subscriber.kinds is None or kind in subscriber.kinds:
                 subscriber.backlog.append({**event, "at": self.now()})
 
-    def check_key(self, key, request):
+    @contextmanager
+    def using_key(self, key, request, order_key=None, inbound_key=None):
+        """Check an idempotency key, and use it up unless the body refuses."""
         if key in self.keys:
             if self.keys[key]["request"] == request:
                 raise Replay
             raise Refusal("key_conflict")
+        use = {"request": request, "order_key": order_key, "inbound_key": inbound_key}
+        used = {} if key is None else {key: use}
+        try:
+            yield
+        except Replay:
+            self.keys |= used
+            raise
+        self.keys |= used
 
-    def remember_key(self, key, request, order_key=None):
-        if key is not None:
-            self.keys[key] = {"request": request, "order_key": order_key}
+
+def clashes(name, names):
+    """Whether another of the names differs from this one only in ASCII case."""
+    folded = name.encode().lower()
+    return any(other != name and other.encode().lower() == folded for other in names)
 
 
-def trim(sku):
-    return sku.strip(" \t\r\n\u00a0\ufeff")
+def summed(lines):
+    units = Counter()
+    for line in lines:
+        units[line["sku"]] += int(line["quantity"])
+    return dict(units)
+
+
+def refuse_skus(outcome, skus):
+    """Refuse if there are any. Which of them the answer names is left open."""
+    if skus:
+        raise Refusal(outcome, Having(sku=OneOf(skus)))
 
 
 def verdict(rule, *args, **kwargs):
@@ -134,9 +153,10 @@ def verdict(rule, *args, **kwargs):
 
 
 def plain_change(rule):
-    """Make a rule that concerns no item answer with a stock.change."""
+    """Make a rule that concerns no one item answer with a stock.change."""
 
     def answer(shop, **arguments):
-        return [verdict(rule, shop, **arguments)]
+        row = verdict(rule, shop, **arguments)
+        return [{**row, "available": None, "version": None}]
 
     return answer

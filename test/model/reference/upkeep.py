@@ -1,10 +1,10 @@
 """The functions that span all shops."""
 
 from .expected import Between, Pattern, Undecidable
+from .items import DELTAS
 from .orders import expire, is_overdue
 from .payments import refunds_due
 from .sales import blocks_in_force
-from .shop import FIGURES
 
 
 def expire_orders(shops, max_orders=1000):
@@ -34,29 +34,33 @@ def is_finished(shop, order):
 
 def fold(movements):
     moments = [movement["at"] for movement in movements]
-    deltas = [f"{name}_delta" for name in FIGURES]
+    at = Between(max(at.low for at in moments), max(at.high for at in moments))
     return {
         "kind": "carried_forward",
-        **{name: sum(movement[name] for movement in movements) for name in deltas},
-        "at": Between(max(at.low for at in moments), max(at.high for at in moments)),
+        **{name: sum(movement[name] for movement in movements) for name in DELTAS},
+        "at": at,
+        "occurred_at": at,
     }
 
 
 def prune_shop(shop):
-    """Forget all that is finished. Returns how many orders and movements that was."""
-    finished = [key for key, order in shop.orders.items() if is_finished(shop, order)]
-    rows = len(finished)
-    for key in finished:
-        del shop.orders[key]
+    """Forget all that is finished. Returns the least that counts as rows."""
+
+    def stays(row):
+        return row["order_key"] in shop.orders or row["inbound_key"] in shop.inbound
+
+    rows = len(shop.orders) + len(shop.inbound)
+    shop.orders = {k: o for k, o in shop.orders.items() if not is_finished(shop, o)}
+    shop.inbound = {k: i for k, i in shop.inbound.items() if i.outstanding()}
+    rows -= len(shop.orders) + len(shop.inbound)
     for item in shop.items.values():
-        gone = [m for m in item.ledger if m["order_key"] not in shop.orders]
-        item.ledger = [m for m in item.ledger if m["order_key"] in shop.orders]
-        if gone:
-            item.carried = fold(gone + ([item.carried] if item.carried else []))
-        rows += sum(movement["order_key"] is None for movement in gone)
-    shop.keys = {
-        key: use for key, use in shop.keys.items() if use["order_key"] in shop.orders
-    }
+        for level in item.levels.values():
+            gone = [movement for movement in level.ledger if not stays(movement)]
+            level.ledger = list(filter(stays, level.ledger))
+            if gone:
+                level.carried = fold(gone + ([level.carried] if level.carried else []))
+            rows += sum(m["order_key"] is m["inbound_key"] is None for m in gone)
+    shop.keys = {key: use for key, use in shop.keys.items() if stays(use)}
     shop.blocks = blocks_in_force(shop)
     in_use = [order.sale for order in shop.orders.values()]
     for sale in shop.sales.values():
@@ -84,7 +88,13 @@ def audit(shops):
 class FailingChecks(Pattern):
     """Of the health checks that follow from the data, exactly these fail."""
 
-    JUDGED = {"refunds_due", "shortfalls", "stuck_payments", "event_backlog"}
+    JUDGED = {
+        "refunds_due",
+        "shortfalls",
+        "stuck_payments",
+        "event_backlog",
+        "overdue_inbound",
+    }
 
     def __init__(self, names):
         self.names = names
@@ -104,6 +114,8 @@ def health(shops):
     for shop in shops:
         if any(map(refunds_due, shop.orders.values())):
             failing.add("refunds_due")
-        if any(item.shortfall for item in shop.items.values()):
+        if any(item.total("shortfall") for item in shop.items.values()):
             failing.add("shortfalls")
+        if any(inbound.is_late(shop) for inbound in shop.inbound.values()):
+            failing.add("overdue_inbound")
     return FailingChecks(failing)

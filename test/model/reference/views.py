@@ -4,22 +4,68 @@ from ipaddress import ip_interface
 
 from . import payments as payment_rules
 from . import sales as sale_rules
+from .holdings import holdings, sources
+from .inbound import incoming
+from .items import FIGURES
 from .services import holder
+
+LEVEL_RULES = ("safety_stock", "low_stock", "backorder_limit", "sell_incoming")
 
 
 def columns(source, names):
     return {name: getattr(source, name) for name in names.split()}
 
 
+def locations(shop):
+    for name, location in shop.locations.items():
+        yield {"location": name, **vars(location)}
+
+
+def each_level(shop):
+    for sku, item in shop.items.items():
+        for location, level in item.levels.items():
+            yield {"sku": sku, "location": location}, level
+
+
+def location_levels(shop):
+    for names, level in each_level(shop):
+        yield {
+            **names,
+            **{figure: getattr(level, figure) for figure in FIGURES},
+            "backordered": 0,
+            "incoming": incoming(shop, **names),
+            **dict.fromkeys(LEVEL_RULES),
+            **columns(level, "version counted_at"),
+        }
+
+
 def levels(shop):
     for sku, item in shop.items.items():
-        yield {"sku": sku, **item.figures(), **columns(item, "archived version")}
+        yield {
+            "sku": sku,
+            **{figure: item.total(figure) for figure in FIGURES},
+            "backordered": 0,
+            "incoming": sum(incoming(shop, sku, location) for location in item.levels),
+            **columns(item, "archived version"),
+        }
 
 
 def movements(shop):
-    for sku, item in shop.items.items():
-        for movement in filter(None, [item.carried, *item.ledger]):
-            yield {"sku": sku, **movement}
+    for names, level in each_level(shop):
+        for movement in filter(None, [level.carried, *level.ledger]):
+            yield {**names, **movement}
+
+
+def inbound(shop):
+    for key, delivery in shop.inbound.items():
+        for sku, line in delivery.lines.items():
+            yield {
+                "inbound_key": key,
+                "sku": sku,
+                **vars(line),
+                "outstanding": delivery.outstanding().get(sku, 0),
+                **columns(delivery, "from_location due_at closed"),
+            }
 
 
 def orders(shop):
@@ -40,18 +86,23 @@ def order_lines(shop):
                 "sku": sku,
                 **columns(line, "quantity shipped cancelled returned"),
                 "to_ship": line.unshipped if order.status == "paid" else 0,
+                "backordered": 0,
             }
+
+
+def order_sources(shop):
+    for key, order in shop.orders.items():
+        for sku, location, source in sources(shop, order):
+            names = {"order_key": key, "sku": sku, "location": location}
+            yield {**names, **columns(source, "held shipped"), "backordered": 0}
 
 
 def pick_list(shop):
-    for line in order_lines(shop):
-        if line["to_ship"] > 0 and shop.orders[line["order_key"]].review != "open":
-            yield {
-                "order_key": line["order_key"],
-                "sku": line["sku"],
-                "location": "default",
-                "quantity": line["to_ship"],
-            }
+    for key, order in shop.orders.items():
+        if order.status == "paid" and order.review != "open":
+            for (sku, location), units in holdings(shop, order).items():
+                names = {"order_key": key, "sku": sku, "location": location}
+                yield {**names, "quantity": units, "since": order.paid_at}
 
 
 def payment_rows(shop, fates):
@@ -112,10 +163,14 @@ def subscribers(shop):
 VIEWS = {
     view.__name__: view
     for view in (
+        locations,
+        location_levels,
         levels,
         movements,
+        inbound,
         orders,
         order_lines,
+        order_sources,
         pick_list,
         payments,
         refunds_due,
