@@ -4,6 +4,7 @@ from bench.groups import (
     ageing,
     bulk,
     instructions,
+    locations,
     orders,
     reads,
     router,
@@ -18,6 +19,7 @@ GROUPS: dict[str, Group] = {
     for module in (
         orders,
         instructions,
+        locations,
         several,
         rules,
         bulk,

@@ -1,6 +1,7 @@
 """What a call costs in instructions, which do not drift with the machine's speed."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 
 from bench import callgrind, pgbench, results, stock
@@ -55,14 +56,14 @@ TALLIES = {
 class Counter:
     """One database for all rows.  It is loaded and checked without callgrind."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, set_up: str = "") -> None:
         require("valgrind")
         cluster = lab.cleanup.enter_context(private_cluster(SETTINGS))
         self.database: Database = lab.cleanup.enter_context(cluster.database())
         self.shop = stock.install(self.database, [HOT], PLENTY)
         load = batch(clients=1)
         pgbench.repeat(self.database, load, lab.scaled(STORED // load.orders))
-        self.database.run(SET_UP.format(rows=lab.scaled(STORED)))
+        self.database.run(f"{SET_UP.format(rows=lab.scaled(STORED))}; {set_up}")
         self.database.run("VACUUM ANALYZE")
         self.expected = self.tallies()
 
@@ -90,17 +91,24 @@ class Counter:
         return callgrind.instructions(profile)
 
 
-def row(name: str, label: str, workload: Workload, *raises: str) -> Row:
-    """Each order raises the named tallies by one."""
-    short, long = (20, 520) if workload.orders == 1 else (1, 4)
+def row(
+    name: str,
+    label: str,
+    workload: Workload,
+    *raises: str,
+    units: int = 1,
+    open_counter: Callable[[Lab], Counter] = Counter,
+) -> Row:
+    """Each order raises the named tallies by its units."""
+    short, long = (20, 20 + 500 // units) if workload.orders == 1 else (1, 4)
 
     def prepare(lab: Lab) -> Run:
-        counter = lab.shared(Counter)
+        counter = lab.shared(open_counter)
 
         def run(_: float) -> Sample:
             few, many = (counter.total(name, workload, n) for n in (short, long))
             for tally in raises:
-                counter.expected[tally] += (short + long) * workload.orders
+                counter.expected[tally] += (short + long) * workload.orders * units
             return {"instructions": (many - few) / (long - short) / workload.orders}
 
         return run

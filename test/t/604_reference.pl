@@ -49,7 +49,8 @@ for my $name (sort keys %$functions)
 		s/ DEFAULT / = /g;
 		s/::[^,]+|"//g;
 	}
-	my $scope = $arguments =~ s/, shop text = 'default'$// ? '' : ' · all shops';
+	my $scope = $arguments =~ /, shop text/ ? '' : ' · all shops';
+	$arguments =~ s/, shop text = 'default'$//;
 	$result =
 	  $result =~ /^TABLE\((.*)\)$/
 	  ? join ', ', map { /(\w+)/ && "`$1`" } split /, /, $1
@@ -101,7 +102,7 @@ for my $page (glob '*.md docs/*.md examples/*.md')
 		my ($path, $anchor) = split /#/;
 		my $target = $path eq '' ? $page : dirname($page) . "/$path";
 		!-e $target || defined $anchor && !grep { $_ eq $anchor } anchors($target);
-	} slurp_file($page) =~ /\]\(([^):\s]+)\)/g;
+	} map { /\]\(([^):\s]+)\)/g, /^\[\w+\]: ([^:\s]+)$/mg } slurp_file($page);
 	is("@broken", '', "the links of $page");
 }
 

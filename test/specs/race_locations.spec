@@ -1,0 +1,73 @@
+# Races over items at two locations.  East is preferred to west, and each has 2 of A and 2 of B.
+
+setup { CALL race.reset(); }
+setup {
+    DO $$ BEGIN
+        PERFORM stock.set_location('east', 1), stock.set_location('west', 2);
+        PERFORM stock.create_item(sku, 2, location => 'east'), stock.increment(sku, 2, location => 'west')
+        FROM unnest(ARRAY['A', 'B']) sku;
+    END $$;
+}
+
+# Levels that are as they began are left out.
+teardown {
+    (SELECT concat_ws(', ', format('%s at %s: available %s', sku, location, available),
+                      'reserved ' || nullif(reserved, 0), 'withheld ' || nullif(withheld, 0),
+                      'incoming ' || nullif(incoming, 0)) AS state
+     FROM stock.location_levels WHERE (available, on_hand, incoming) <> (2, 2, 0) ORDER BY sku, location)
+    UNION ALL
+    SELECT format('AUDIT %s: %s', sku, problem) FROM stock.audit();
+}
+
+session a
+step a_take_east { SELECT outcome FROM stock.decrement('A', 2, location => 'east'); }
+step a_take_b_east { SELECT outcome FROM stock.decrement('B', 2, location => 'east'); }
+step a_order_west { SELECT outcome FROM stock.place_order('first', 'A', 2, locations => ARRAY['west']); }
+step a_move_east { SELECT outcome FROM stock.move_order('first', 'east'); }
+step a_cancel { SELECT outcome FROM stock.cancel_order('first'); }
+step a_send { SELECT outcome FROM stock.send_transfer('van', race.lines('A 2'), 'east', 'west'); }
+step a_receive { SELECT outcome FROM stock.receive_inbound('van'); }
+step a_receive_one { SELECT outcome FROM stock.receive_inbound('van', race.lines('A 1'), 'box 1'); }
+
+session b
+step b_earlier { SELECT outcome FROM stock.create_item('0', 2); }
+step b_order { SELECT outcome, detail -> 'sources' -> 0 ->> 'location' AS at FROM stock.place_order('second', 'A', 2); }
+step b_collect { SELECT outcome FROM stock.place_order('second', 'A', 2, locations => ARRAY['east']); }
+step b_cart {
+    SELECT outcome, jsonb_path_query_array(detail, '$.sources.location') AS at
+    FROM stock.place_cart('second', race.lines('A 2, B 2'));
+}
+step b_move_east { SELECT outcome, replayed FROM stock.move_order('first', 'east'); }
+step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
+step b_receive { SELECT outcome, replayed FROM stock.receive_inbound('van'); }
+step b_receive_two { SELECT outcome FROM stock.receive_inbound('van', race.lines('A 2'), 'box 2'); }
+step b_close { SELECT outcome FROM stock.close_inbound('van'); }
+
+session c
+step c_close_east { SELECT outcome FROM stock.set_location('east', sellable => false); }
+step c_take_east { SELECT outcome FROM stock.decrement('A', 2, location => 'east'); }
+
+# An order waits for its preferred location, and goes elsewhere if the units are gone.
+permutation a_LEVEL b_LEVEL a_take_east b_order a_ENDING b_commit
+
+# The only free units change places while it waits.  At no moment are there too few.
+permutation a_order_west a_LEVEL b_LEVEL a_move_east b_order a_ENDING b_commit
+
+# A cart that loses B at east goes to west whole, and leaves A at east to others.
+permutation a_rc b_rc a_take_b_east b_cart a_commit c_take_east b_commit
+
+# The same as a later call, which has locked A at east by the time that it waits for B.
+permutation a_rc b_rc a_take_b_east b_earlier b_cart a_commit c_take_east b_commit
+
+# An order takes nothing from a location that became unsellable while it waited.
+permutation a_rc a_take_east b_order c_close_east a_rollback
+permutation a_rc a_take_east b_collect c_close_east a_rollback
+
+# Two receipts of one inbound bring its units once.
+permutation a_send a_LEVEL b_LEVEL a_receive b_receive a_ENDING b_commit
+permutation a_send a_rc a_receive_one b_receive_two a_ENDING
+permutation a_send a_rc a_receive_one b_close a_ENDING
+
+# A cancel frees the units where the move has left them, and a cancelled order does not move.
+permutation a_order_west a_LEVEL b_LEVEL a_move_east b_cancel a_ENDING b_commit
+permutation a_order_west a_rc a_cancel b_move_east a_ENDING
