@@ -18,6 +18,7 @@ BEGIN
                              counted_at timestamptz, safety_stock bigint, low_stock bigint, backorder_limit bigint,
                              sell_incoming boolean'),
         ('order_sources', 'order_key text, sku text, location text, held bigint, backordered bigint, shipped bigint'),
+        ('backorders', 'order_key text, sku text, location text, quantity bigint, since timestamptz, due_at timestamptz'),
         ('inbound', 'inbound_key text, sku text, from_location text, location text, quantity bigint, received bigint,
                      outstanding bigint, due_at timestamptz, closed boolean')
     LOOP

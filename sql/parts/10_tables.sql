@@ -20,6 +20,7 @@ CREATE TABLE stock.item (
     sale_ids        bigint[],                   -- up to 8 of its sales; the rest are in stock.item_sale
     in_large_sale   boolean,                    -- it may be in one
     locations       smallint[],                 -- the numbers of those where it has a level; NULL for just the default
+    backorder_locations smallint[],             -- the numbers of those where it has an allowance
     CONSTRAINT item_sku_key UNIQUE (sku, shop),
     CONSTRAINT item_folded_key UNIQUE (folded_sku, shop)
 ) USING heap;
@@ -29,6 +30,7 @@ COMMENT ON TABLE stock.item IS 'private: one row per SKU; its figures are in sto
 /*
  * A counter is a pool's figures or a sale's quota: the sums over its buckets.  A pool is an
  * item at a location, and its id is the item's plus 2^48 times the location's number.
+ * A pool's allowance for backorders is a counter too, whose id is the pool's plus 2^62.
  * One bucket's reserved or allocated may be negative.  No figure is indexed, so
  * that updates stay heap-only.  src/buckets/bucket.c explains slot and depth.
  */
@@ -44,6 +46,9 @@ CREATE TABLE stock.bucket (
     changed_at timestamptz NOT NULL,
     counted_at timestamptz,                     -- slot 0 only: the time of the count that stands
     stamp      bigint,                          -- renewed in all of an item's buckets when the item's row changes
+    kept       bigint,                          -- safety stock; what is missing of it is part of shortfall
+    watch      bigint,                          -- in all of a pool's buckets: its low_stock + 1
+    awaited    boolean,                         -- in all of a pool's buckets: it has an allowance
     PRIMARY KEY (counter_id, slot)
 ) USING heap WITH (fillfactor = 90);
 CREATE INDEX bucket_split_idx ON stock.bucket (counter_id) WHERE slot = 1;

@@ -13,8 +13,8 @@ CREATE TABLE stock.order_record (
     created_at     timestamptz NOT NULL,
     changed_at     timestamptz NOT NULL,
     moved_at       timestamptz,                 -- of the first line
-    to_ship        boolean NOT NULL,            -- it is paid, and has units that are neither shipped nor cancelled
-    finished       boolean NOT NULL,            -- it is cancelled, or paid with no such units
+    to_ship        boolean NOT NULL,            -- it is paid, and holds units
+    finished       boolean NOT NULL,            -- it is cancelled, or paid and all shipped or cancelled
     in_review      boolean NOT NULL,
     order_key      text COLLATE "C" NOT NULL,
     shop           text COLLATE "C" NOT NULL,
@@ -52,7 +52,8 @@ CREATE TABLE stock.order_record (
     cancel_reason  text COLLATE "C",
     address        text COLLATE "C",
     unsplit        boolean,
-    locations      smallint[]                   -- the numbers of those on its list
+    locations      smallint[],                  -- the numbers of those on its list
+    backordered    bigint                       -- of the first line
 ) USING heap;
 COMMENT ON TABLE stock.order_record IS 'private: orders, each with its first line';
 
@@ -65,14 +66,15 @@ CREATE TABLE stock.order_line (
     cancelled   bigint,
     returned    bigint,
     sale_units  bigint,                         -- the units that the order's sale counts
-    movement_id bigint,                         -- with moved_at and actor, the movement that reserved the placed units
+    movement_id bigint,                         -- with moved_at and actor, the movement that reserved all the placed units
     moved_at    timestamptz,
     number      integer NOT NULL,               -- from 2
     order_key   text COLLATE "C" NOT NULL,
     shop        text COLLATE "C" NOT NULL,
     sku         text COLLATE "C" NOT NULL,
     actor       text COLLATE "C",
-    repeats     boolean                         -- an earlier line has the same item
+    repeats     boolean,                        -- an earlier line has the same item
+    backordered bigint                          -- of its quantity, the units that it waits for
 ) USING heap;
 COMMENT ON TABLE stock.order_line IS 'private: the lines of an order after its first';
 

@@ -44,9 +44,9 @@ COMMENT ON VIEW stock.locations IS 'every location and its settings';
 
 CREATE VIEW stock.location_levels AS
 SELECT i.shop, i.sku, p.location, p.available, p.reserved, p.allocated, p.withheld, p.shortfall, p.on_hand, p.backordered,
-       p.incoming, p.version, p.counted_at,
-       NULL::bigint AS safety_stock, NULL::bigint AS low_stock, NULL::bigint AS backorder_limit, NULL::boolean AS sell_incoming
-FROM stock.item i, LATERAL ({{pools}}) p;
+       p.incoming, p.version, p.counted_at, r.safety_stock, r.low_stock, r.backorder_limit, r.sell_incoming
+FROM stock.item i, LATERAL ({{pools}}) p
+LEFT JOIN stock.policy r ON r.pool_id = p.id;
 COMMENT ON VIEW stock.location_levels IS 'every item''s figures at each of its locations';
 
 CREATE VIEW stock.inbound AS

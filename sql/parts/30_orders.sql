@@ -87,20 +87,21 @@ COMMENT ON VIEW stock.orders IS 'every order';
 -- An item's first line adds those that repeat it, since a GROUP BY would read all of a SKU's orders for a LIMIT.
 CREATE VIEW stock.order_lines AS
 SELECT l.shop, l.order_key, l.sku, s.quantity, s.shipped, s.cancelled, s.returned,
-       CASE WHEN o.to_ship THEN s.quantity - s.shipped - s.cancelled ELSE 0 END AS to_ship, 0::bigint AS backordered
+       CASE WHEN o.to_ship THEN s.quantity - s.shipped - s.cancelled - s.backordered ELSE 0 END AS to_ship, s.backordered
 FROM ({{lines}}) l
 LEFT JOIN stock.order_record o USING (order_key, shop),
 LATERAL (SELECT l.quantity + coalesce(sum(r.quantity), 0)::bigint AS quantity,
                 l.shipped + coalesce(sum(r.shipped), 0)::bigint AS shipped,
                 l.cancelled + coalesce(sum(r.cancelled), 0)::bigint AS cancelled,
-                l.returned + coalesce(sum(r.returned), 0)::bigint AS returned
+                l.returned + coalesce(sum(r.returned), 0)::bigint AS returned,
+                l.backordered + coalesce(sum(r.backordered), 0)::bigint AS backordered
          FROM stock.order_line r WHERE r.repeats AND (r.order_key, r.shop, r.sku) = (l.order_key, l.shop, l.sku)) s
 WHERE NOT l.repeats AND s.quantity > 0;
 COMMENT ON VIEW stock.order_lines IS 'the items of every order';
 
 CREATE VIEW stock.order_sources AS
 SELECT l.shop, l.order_key, l.sku, {{location}} AS location,
-       l.quantity - l.shipped - l.cancelled AS held, 0::bigint AS backordered, l.shipped
+       l.quantity - l.shipped - l.cancelled - l.backordered AS held, l.backordered, l.shipped
 FROM ({{lines}}) l
 JOIN stock.order_record o USING (order_key, shop)
 WHERE o.status <> 'cancelled' AND l.quantity > l.cancelled;
@@ -108,8 +109,8 @@ COMMENT ON VIEW stock.order_sources IS 'where the units of every order are held,
 
 CREATE VIEW stock.pick_list AS
 SELECT o.shop, o.order_key, l.sku, {{location}} AS location,
-       l.quantity - l.shipped - l.cancelled AS quantity, o.paid_at AS since
+       l.quantity - l.shipped - l.cancelled - l.backordered AS quantity, o.paid_at AS since
 FROM stock.order_record o
 JOIN ({{lines}}) l USING (order_key, shop)
-WHERE o.to_ship AND NOT o.in_review AND l.quantity > l.shipped + l.cancelled;
+WHERE o.to_ship AND NOT o.in_review AND l.quantity > l.shipped + l.cancelled + l.backordered;
 COMMENT ON VIEW stock.pick_list IS 'the units of orders that may ship now';

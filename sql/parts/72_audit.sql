@@ -5,7 +5,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
 AS $$
     WITH level AS (
         SELECT counter_id AS id, sum(available) AS available, sum(reserved) AS reserved,
-               sum(allocated) AS allocated, sum(shortfall) AS shortfall, count(*) AS buckets,
+               sum(allocated) AS allocated, sum(shortfall) AS shortfall, coalesce(sum(kept), 0) AS kept, count(*) AS buckets,
+               min(coalesce(watch, 0)) AS least_watch, max(coalesce(watch, 0)) AS most_watch,
+               count(*) FILTER (WHERE awaited) AS awaited, min(stamp) AS stamp,
                sum(version) > 0 AS used,
                -- A bucket of depth d is one 2^d-th of its counter.  Only a quota may have spares beside those.
                bool_and(CASE WHEN depth BETWEEN 0 AND 9 THEN slot BETWEEN 0 AND (1 << depth) - 1 OR spare ELSE false END)
@@ -21,29 +23,51 @@ AS $$
         GROUP BY 1, 2, 3
     ), promised AS (
         SELECT l.pool_id AS id,
-               sum(l.quantity) FILTER (WHERE o.status <> 'paid') AS reserved,
-               sum(l.quantity::numeric - l.shipped - l.cancelled) FILTER (WHERE o.status = 'paid') AS allocated
+               sum(l.quantity::numeric - l.backordered) FILTER (WHERE o.status <> 'paid') AS reserved,
+               sum(l.quantity::numeric - l.shipped - l.cancelled - l.backordered) FILTER (WHERE o.status = 'paid') AS allocated,
+               sum(l.backordered) AS backordered
         FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
         WHERE o.status <> 'cancelled'
         GROUP BY 1
+    ), misqueued AS (
+        SELECT DISTINCT pool_id AS id
+        FROM (SELECT l.pool_id, order_key, l.backordered
+              FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
+              WHERE l.backordered > 0 AND o.status <> 'cancelled') l
+        FULL JOIN (SELECT pool_id, order_key, sum(quantity) AS queued FROM stock.backorder GROUP BY 1, 2) q USING (pool_id, order_key)
+        WHERE backordered IS DISTINCT FROM queued
     ), pool AS (
         -- Every item has a counter at the default location.
-        SELECT shop, sku, pool_id AS id, {{location}} AS location, listed
-        FROM (SELECT i.shop, i.sku, p.id AS pool_id, p.id >> 48 = ANY (coalesce(i.locations, '{0}')) AS listed
-              FROM (SELECT id + (unnest(0::smallint || locations)::bigint << 48) FROM stock.item UNION SELECT id FROM level) p (id)
+        SELECT shop, sku, pool_id AS id, {{location}} AS location, listed, has_allowance
+        FROM (SELECT i.shop, i.sku, p.id AS pool_id, p.id >> 48 = ANY (coalesce(i.locations, '{0}')) AS listed,
+                     coalesce(p.id >> 48 = ANY (i.backorder_locations), false) AS has_allowance
+              FROM (SELECT id + (unnest(0::smallint || locations)::bigint << 48) FROM stock.item
+                    UNION SELECT id FROM level WHERE id < 1::bigint << 62) p (id)
               JOIN stock.item i ON i.id = p.id & ((1::bigint << 48) - 1)) l
     ), item AS (
         SELECT i.shop, i.sku, i.location, l.used AND NOT i.listed AS unlisted,
                coalesce(l.buckets, 0) AS buckets, coalesce(l.complete AND NOT l.has_spares, false) AS complete,
-               ARRAY[coalesce(l.available, 0), coalesce(l.reserved, 0), coalesce(l.allocated, 0),
-                     coalesce(l.shortfall, 0)] AS level,
+               ARRAY[coalesce(l.available + greatest(l.kept - l.shortfall, 0), 0), coalesce(l.reserved, 0),
+                     coalesce(l.allocated, 0), greatest(l.shortfall - l.kept, 0)] AS level,
+               l.shortfall > 0 AS in_debt,
                ARRAY[coalesce(m.available, 0), coalesce(m.reserved, 0), coalesce(m.allocated, 0),
                      coalesce(m.shortfall, 0)] AS ledger,
-               ARRAY[coalesce(p.reserved, 0), coalesce(p.allocated, 0)] AS promised
+               ARRAY[coalesce(p.reserved, 0), coalesce(p.allocated, 0)] AS promised,
+               -- An allowance has on hand one less than its stamp.
+               q.id IS NOT NULL OR coalesce(a.reserved, 0) <> coalesce(p.backordered, 0)
+                   OR (a.reserved <> 0 AND NOT i.has_allowance)
+                   OR (i.has_allowance AND (a.complete AND a.available + a.reserved - a.shortfall = a.stamp - 1
+                                            AND (a.shortfall = 0 OR a.buckets = 1)) IS NOT TRUE) AS misqueued,
+               l.kept <> coalesce(r.safety_stock, 0) OR coalesce(r.low_stock + 1, 0) <> ANY (ARRAY[l.least_watch, l.most_watch])
+                   OR l.awaited <> CASE WHEN i.has_allowance THEN l.buckets ELSE 0 END
+                   OR ((r.backorder_limit > 0 OR r.sell_incoming) AND NOT i.has_allowance) AS misruled
         FROM pool i
         LEFT JOIN level l USING (id)
         LEFT JOIN ledger m USING (shop, sku, location)
         LEFT JOIN promised p USING (id)
+        LEFT JOIN misqueued q USING (id)
+        LEFT JOIN stock.policy r ON r.pool_id = i.id
+        LEFT JOIN level a ON a.id = i.id + (1::bigint << 62)
     ), inbound AS (
         SELECT i.*, coalesce(m.sent, 0) AS sent, coalesce(m.arrived, 0) AS arrived
         FROM stock.inbound i
@@ -95,8 +119,10 @@ AS $$
         ('ledger_mismatch', level <> ledger),
         ('orders_mismatch', level[2:3] <> promised),
         ('impossible_level', 0 > ANY (level) OR level[4] > level[2] + level[3] OR (level[1] > 0 AND level[4] > 0)),
-        ('broken_buckets', NOT complete OR (level[4] > 0 AND buckets > 1)),
-        ('unlisted_location', unlisted)
+        ('broken_buckets', NOT complete OR (in_debt AND buckets > 1)),
+        ('unlisted_location', unlisted),
+        ('backorders_mismatch', misqueued),
+        ('policy_mismatch', misruled)
     ) p (problem, found)
     WHERE p.found
     UNION ALL

@@ -59,7 +59,7 @@ AS $$
         (8, 'shortfalls',
          (SELECT format('items with more units promised than on hand: %s, among them %L', count(DISTINCT i.id), min(i.sku))
           FROM stock.bucket b JOIN stock.item i ON i.id = b.counter_id & ((1::bigint << 48) - 1)
-          WHERE b.shortfall > 0 HAVING count(*) > 0),
+          WHERE b.shortfall > coalesce(b.kept, 0) AND b.counter_id < 1::bigint << 62 HAVING count(*) > 0),
          'Restock or recount the items that have a shortfall in stock.levels, or cancel some of their orders.'),
         (9, 'event_backlog',
          (SELECT format('subscriber %L of shop %L has %s events waiting, the oldest since %s',
@@ -83,7 +83,21 @@ AS $$
         (13, 'overdue_inbound',
          (SELECT format('deliveries and transfers that are overdue: %s, among them %L', count(*), min(inbound_key))
           FROM stock.inbound_record WHERE open_lines > 0 AND due_at < statement_timestamp() HAVING count(*) > 0),
-         'Find them in stock.inbound.  Call stock.receive_inbound() or stock.close_inbound(), or give them a later due_at.')
+         'Find them in stock.inbound.  Call stock.receive_inbound() or stock.close_inbound(), or give them a later due_at.'),
+        (14, 'overdrawn_allowance',
+         (SELECT format('levels with more backorders than their rules allow: %s, among them one of %L', count(*), min(i.sku))
+          FROM stock.item i, LATERAL ({{pools}}) p LEFT JOIN stock.policy r ON r.pool_id = p.id
+          WHERE i.id IN (SELECT counter_id & ((1::bigint << 48) - 1) FROM stock.bucket WHERE counter_id >= 1::bigint << 62)
+            AND p.backordered - p.free > coalesce(r.backorder_limit, 0)
+                                         + CASE WHEN r.sell_incoming THEN greatest(p.incoming - p.debt, 0) ELSE 0 END
+          HAVING count(*) > 0),
+         'Find them in stock.location_levels.  Order more, raise backorder_limit, or cancel some of stock.backorders.'),
+        (15, 'settling',
+         (SELECT format('levels whose backorders or alerts have waited for over 10 s: %s, among them one of %L',
+                        count(DISTINCT u.pool_id), min(i.sku))
+          FROM stock.unsettled u JOIN stock.item i ON i.id = u.pool_id & ((1::bigint << 48) - 1)
+          WHERE u.at < statement_timestamp() - interval '10 s' HAVING count(*) > 0),
+         'Call stock.settle(), which warns of errors; otherwise end the transaction that locks the item or its orders.')
     )
     SELECT name, problem IS NULL, problem, CASE WHEN problem IS NOT NULL THEN hint END
     FROM checks

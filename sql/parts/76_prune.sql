@@ -82,7 +82,7 @@ BEGIN
         UNION ALL
         SELECT pool_id, sku, shop, moved_at, movement_id, -placed, placed, NULL, NULL
         FROM (SELECT shop, pool_id, sku, moved_at, movement_id, placed FROM orders UNION ALL TABLE lines) l
-        WHERE moved_at IS NOT NULL
+        WHERE movement_id IS NOT NULL
         UNION ALL
         SELECT pool_id, sku, shop, paid_at, allocation_id, NULL, -allocated, allocated, NULL
         FROM orders

@@ -37,11 +37,12 @@ DROP INDEX stock.order_due_idx, stock.order_paying_idx, stock.order_review_idx, 
 ALTER TABLE stock.order_record RENAME TO order_record_0_1;
 ALTER TABLE stock.movement RENAME TO movement_0_1;
 
-ALTER TABLE stock.bucket ADD stamp bigint;
+ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean;
 ALTER TABLE stock.request ADD inbound_key text COLLATE "C";
 
 -- A sale counts as large from its next change on.
-ALTER TABLE stock.item ADD in_large_sale boolean, ADD locations smallint[], ALTER locations SET STORAGE MAIN;
+ALTER TABLE stock.item ADD in_large_sale boolean, ADD locations smallint[], ADD backorder_locations smallint[],
+                       ALTER locations SET STORAGE MAIN;
 ALTER TABLE stock.sale ADD bars_until timestamptz;
 CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until IS NOT NULL;
 
@@ -98,6 +99,7 @@ COMMENT ON TABLE stock.payment IS 'private: the other payment references that an
 
 {{parts/12_item_sale}}
 {{parts/13_locations}}
+{{parts/14_policies}}
 
 -- An item's row keeps the 8 of its sales that end last.
 INSERT INTO stock.item_sale

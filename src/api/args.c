@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #define MAX_REASON_BYTES 1024
+#define MAX_UNSET 1000
 
 /* With the white space around it */
 #define MAX_RAW_SKU_BYTES 65536
@@ -222,4 +223,25 @@ choice_of(const char *name, const char *const *choices, int nchoices, const Path
 	for (int i = 0; i < nchoices; i++)
 		appendStringInfo(&complaint, "%s %s", i > 0 ? "," : "", choices[i]);
 	reject(flaw_of(ERRCODE_INVALID_PARAMETER_VALUE, complaint.data), path);
+}
+
+/* Which of these rules a call changes: those that it gives a value, and those that it unsets */
+void
+arg_rule_changes(Argument unset, const NullableDatum *values, const char *const *names, int count,
+				 bool *changes)
+{
+	ListCell *cell;
+
+	for (int rule = 0; rule < count; rule++)
+		changes[rule] = !values[rule].isnull;
+	foreach (cell, arg_names(unset, MAX_UNSET, check_name))
+	{
+		int rule = choice_of(lfirst(cell), names, count, &unset.path);
+
+		if (!values[rule].isnull)
+			reject(flaw_of(ERRCODE_INVALID_PARAMETER_VALUE,
+						   psprintf("names %s, which is also being set", names[rule])),
+				   &unset.path);
+		changes[rule] = true;
+	}
 }

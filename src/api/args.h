@@ -45,5 +45,7 @@ extern const char *arg_reason(Argument arg);
 extern List *arg_names(Argument arg, int most, NameCheck check);
 extern List *arg_some_names(Argument arg, int most, NameCheck check);
 extern int choice_of(const char *name, const char *const *choices, int nchoices, const Path *path);
+extern void arg_rule_changes(Argument unset, const NullableDatum *values, const char *const *names,
+							 int count, bool *changes);
 
 #endif

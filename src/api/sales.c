@@ -89,33 +89,14 @@ read_rules(FunctionCallInfo fcinfo, SaleRow *rules)
 			   &RULE(ENDS_AT).path);
 }
 
-static void
-read_changes(FunctionCallInfo fcinfo, SaleEdit *edit)
-{
-	Argument unset = ARG(FIRST_RULE + NUM_SALE_RULES, "unset");
-	ListCell *cell;
-
-	for (int rule = 0; rule < NUM_SALE_RULES; rule++)
-		edit->changes[rule] = !PG_ARGISNULL(FIRST_RULE + rule);
-	foreach (cell, arg_names(unset, MAX_TAGS, check_name))
-	{
-		int rule = choice_of(lfirst(cell), rule_names, NUM_SALE_RULES, &unset.path);
-
-		if (!PG_ARGISNULL(FIRST_RULE + rule))
-			reject(flaw_of(ERRCODE_INVALID_PARAMETER_VALUE,
-						   psprintf("names %s, which is also being set", rule_names[rule])),
-				   &unset.path);
-		edit->changes[rule] = true;
-	}
-}
-
 STOCK_FUNCTION(set_sale, 17, ACCESS_WRITE)
 {
 	SaleEdit edit = {.values.sale_key = arg_name(ARG(0, "sale_key"))};
 
 	edit.skus = arg_some_names(ARG(1, "skus"), MAX_SALE_SKUS, check_sku);
 	read_rules(fcinfo, &edit.values);
-	read_changes(fcinfo, &edit);
+	arg_rule_changes(ARG(FIRST_RULE + NUM_SALE_RULES, "unset"), &fcinfo->args[FIRST_RULE],
+					 rule_names, NUM_SALE_RULES, edit.changes);
 	edit.values.shop = ARG_SHOP();
 	reply_verdict(reply, sale_set(&edit));
 }

@@ -13,6 +13,7 @@
 
 #include "access/xact.h"
 #include "buckets/bucket.h"
+#include "buckets/counter.h"
 #include "common/int.h"
 #include "port/pg_bitutils.h"
 #include "tables/call.h"
@@ -69,6 +70,7 @@ level_add_bucket(Level *level, const BucketRow *bucket, int sign)
 	add_to(&level->figures.reserved, sign * bucket->figures.reserved);
 	add_to(&level->figures.allocated, sign * bucket->figures.allocated);
 	add_to(&level->figures.shortfall, sign * bucket->figures.shortfall);
+	add_to(&level->figures.kept, sign * bucket->figures.kept);
 	add_to(&level->version, sign * bucket->version);
 }
 
@@ -198,6 +200,7 @@ buckets_forget(Counter *counter)
 {
 	counter->rest = (Level){0};
 	counter->knows_rest = counter->whole;
+	counter->refreshes = call_refreshes();
 	ItemPointerSetInvalid(&counter->usual.row.tid);
 }
 
@@ -329,6 +332,8 @@ split(Counter *counter)
 				.depth = bucket->depth + 1,
 				.counted_at = NO_TIME,
 				.stamp = bucket->stamp,
+				.watch = bucket->watch,
+				.awaited = bucket->awaited,
 			};
 			bucket->depth++;
 			counter->held = lappend(counter->held, sibling);
@@ -377,6 +382,30 @@ distribute(Counter *counter)
 	store(counter, first, now);
 }
 
+/*
+ * Whether the change may fill a backorder or call for an alert.  The held buckets stay locked, so
+ * if they alone have plenty, before and after, then so has the counter.
+ */
+static bool
+unsettles(const Counter *counter)
+{
+	const BucketRow *first = linitial(counter->held);
+	int64 after = counter->own.figures.available;
+	int64 before = 0;
+	ListCell *cell;
+
+	if ((first->watch == 0 && !first->awaited) || counter->is_settled)
+		return false;
+	foreach (cell, counter->held)
+		before += ((const BucketRow *) lfirst(cell))->figures.available;
+	if (first->awaited && after > before)
+		return true;
+	if (first->watch == 0 || before == after)
+		return false;
+	return counter->whole ? fullness_of(before, first->watch) != fullness_of(after, first->watch)
+						  : Min(before, after) < first->watch;
+}
+
 static void
 write_buckets(void *arg)
 {
@@ -386,6 +415,8 @@ write_buckets(void *arg)
 	holder_xid = GetTopFullTransactionIdIfAny();
 	if (!counter->changed)
 		return;
+	if (unsettles(counter))
+		counter_mark_unsettled(counter->id);
 
 	/* A debt lives in a lone bucket, so that every unit that comes back meets it. */
 	if (counter->own.figures.shortfall > 0)

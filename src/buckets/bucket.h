@@ -40,6 +40,10 @@ struct Counter
 	int nsurveyed;	 /* how many those were */
 	bool whole;		 /* there are no others, and slot 0 comes first in held */
 
+	uint64 refreshes; /* when rest was begun */
+	Reviser revise;
+	void *revise_arg;
+
 	BucketRow usual;	   /* as last read, if it has a tid */
 	uint64 usual_at_waits; /* ... and there has been no wait since */
 	bool was_awaited;
@@ -52,6 +56,7 @@ struct Counter
 
 	bool is_new; /* made by this call */
 	bool changed;
+	bool is_settled; /* the call itself sees to backorders and alerts */
 	Layout layout;
 	int split_depth;
 	TimestampTz counted_at; /* a new one, or NO_TIME */

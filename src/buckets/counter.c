@@ -10,10 +10,14 @@
 #include "buckets/counter.h"
 #include "shared/database.h"
 #include "tables/call.h"
+#include "tables/row.h"
 #include "utils/timestamp.h"
 
 /* How far a counter is split ahead of a rush.  Buyers who still have to wait split it further. */
 #define RUSH_DEPTH 4
+
+/* How soon after a mark the worker is wanted */
+#define SETTLE_AFTER_US (200 * INT64CONST(1000))
 
 Counter *
 counter_get(int64 id)
@@ -25,6 +29,7 @@ counter_get(int64 id)
 		counter = palloc(sizeof(Counter));
 		*counter = (Counter){.id = id,
 							 .has_siblings = id != item_id_of(id),
+							 .refreshes = call_refreshes(),
 							 .counted_at = NO_TIME,
 							 .busy_until = NO_TIME};
 		call_remember(MEMO_COUNTER, id, NULL, counter);
@@ -104,7 +109,7 @@ counter_held_units(const Counter *counter)
 bool
 counter_in_shortfall(const Counter *counter)
 {
-	return counter->own.figures.shortfall > 0;
+	return figures_shortfall(counter->own.figures) > 0;
 }
 
 /* The sums over all buckets */
@@ -140,6 +145,14 @@ counter_forget_level(Counter *counter)
 	buckets_forget(counter);
 }
 
+/* The same, if they were read with an earlier snapshot */
+void
+counter_renew_level(Counter *counter)
+{
+	if (counter->refreshes != call_refreshes())
+		buckets_forget(counter);
+}
+
 /* From a bucket that it holds, or else from any.  Returns false if the counter has none. */
 bool
 counter_read_stamp(Counter *counter, int64 *stamp)
@@ -154,22 +167,24 @@ counter_read_stamp(Counter *counter, int64 *stamp)
 	return true;
 }
 
+/* Returns the change as the ledger has it. */
 static Figures
 set_own(Counter *counter, Figures figures)
 {
-	Figures delta = figures_minus(figures, counter->own.figures);
+	Figures before = counter->own.figures;
 
 	if (counter->held == NIL)
 		elog(ERROR, "attempted to change counter " INT64_FORMAT " without holding it", counter->id);
-	if (figures_are_zero(delta))
-		return delta;
+	if (figures_are_zero(figures_minus(figures, before)))
+		return (Figures){0};
 
 	counter->own.figures = figures;
 	counter->own.version += counter->is_new ? 0 : 1;
 	counter->changed = true;
-	if (delta.available > 0 && list_length(counter->held) > 1 && counter->layout == LAYOUT_KEEP)
+	if (figures.available > before.available && list_length(counter->held) > 1 &&
+		counter->layout == LAYOUT_KEEP)
 		counter->layout = LAYOUT_SPREAD;
-	return delta;
+	return figures_minus(figures_in_ledger(figures), figures_in_ledger(before));
 }
 
 /*
@@ -180,11 +195,11 @@ set_own(Counter *counter, Figures figures)
 Figures
 counter_move(Counter *counter, int64 on_hand, int64 reserved, int64 allocated)
 {
-	Figures own = counter->own.figures;
-	Figures after = figures_from(figures_on_hand(own) + on_hand, own.reserved + reserved,
-								 own.allocated + allocated);
+	Figures after = figures_shift(counter->own.figures, on_hand - reserved - allocated);
 
-	if (after.shortfall > own.shortfall)
+	after.reserved += reserved;
+	after.allocated += allocated;
+	if (after.shortfall > counter->own.figures.shortfall)
 		elog(ERROR, "attempted to take units of counter " INT64_FORMAT " that are not held",
 			 counter->id);
 	return set_own(counter, after);
@@ -198,23 +213,87 @@ root_of_whole(const Counter *counter)
 	return linitial(counter->held);
 }
 
-/* The one way into a shortfall */
 Figures
 counter_set_on_hand(Counter *counter, int64 on_hand)
 {
 	Figures own = counter->own.figures;
 
 	(void) root_of_whole(counter);
-	return set_own(counter, figures_from(on_hand, own.reserved, own.allocated));
+	return set_own(counter, figures_shift(own, on_hand - figures_on_hand(own)));
+}
+
+/* So many units go, and the claimed ones among the available only after the safety stock. */
+static Figures
+shift_around_claims(Figures figures, int64 units, int64 claimed)
+{
+	int64 spared = Min(claimed, figures.available);
+	int64 lost;
+
+	figures.available -= spared;
+	figures = figures_shift(figures, -units);
+	lost = Min(spared, figures_shortfall(figures));
+	figures.shortfall -= lost;
+	figures.available += spared - lost;
+	return figures;
+}
+
+/* Takes units off hand, sparing as long as it can so many that are claimed. */
+Figures
+counter_draw(Counter *counter, int64 units, int64 claimed)
+{
+	if (!counter->whole)
+		return counter_move(counter, -units, 0, 0);
+	return set_own(counter, shift_around_claims(counter->own.figures, units, claimed));
+}
+
+/* Makes one new version, and writes every bucket. */
+void
+counter_set_rules(Counter *counter, CounterRules rules, int64 claimed)
+{
+	Figures figures = counter->own.figures;
+	int64 more = rules.kept - figures.kept;
+	int64 version = counter->own.version;
+	ListCell *cell;
+
+	counter_renew_stamp(counter);
+	figures.kept = rules.kept;
+	(void) set_own(counter, shift_around_claims(figures, more, claimed));
+	counter->own.version = version + 1;
+	foreach (cell, counter->held)
+	{
+		((BucketRow *) lfirst(cell))->watch = rules.watch;
+		((BucketRow *) lfirst(cell))->awaited = rules.awaited;
+	}
+}
+
+bool
+counter_has_rules(const Counter *counter, CounterRules rules)
+{
+	ListCell *cell;
+
+	foreach (cell, counter->held)
+	{
+		const BucketRow *bucket = lfirst(cell);
+
+		if (bucket->watch != rules.watch || bucket->awaited != rules.awaited)
+			return false;
+	}
+	return counter->own.figures.kept == rules.kept;
+}
+
+/* The stamp is above zero. */
+void
+counter_set_stamp(Counter *counter, int64 stamp)
+{
+	(void) root_of_whole(counter);
+	counter->stamp = stamp;
+	counter->changed = true;
 }
 
 void
 counter_renew_stamp(Counter *counter)
 {
-	(void) root_of_whole(counter);
-	if (counter->stamp == 0)
-		counter->stamp = call_next_id();
-	counter->changed = true;
+	counter_set_stamp(counter, counter->stamp != 0 ? counter->stamp : call_next_id());
 }
 
 /* Replaces the buckets with one that has these figures. */
@@ -249,4 +328,29 @@ counter_prepare_for_rush(Counter *counter, TimestampTz starts_at)
 	counter->split_depth = RUSH_DEPTH;
 	counter->busy_until = Max(starts_at, GetCurrentTimestamp());
 	counter->changed = true;
+}
+
+/* From now on, this says what a hold of units must get. */
+void
+counter_set_reviser(Counter *counter, Reviser revise, void *arg)
+{
+	counter->revise = revise;
+	counter->revise_arg = arg;
+}
+
+/* Leaves a mark for domain/settle.c, which commits with the change. */
+void
+counter_mark_unsettled(int64 id)
+{
+	UnsettledRow mark = {.id = call_next_id(), .at = GetCurrentTimestamp(), .pool_id = id};
+
+	row_insert(TABLE_UNSETTLED, &mark.row);
+	database_note_deadline(mark.at + SETTLE_AFTER_US);
+}
+
+/* This call's changes need no mark. */
+void
+counter_note_settled(Counter *counter)
+{
+	counter->is_settled = true;
 }

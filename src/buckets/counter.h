@@ -10,6 +10,14 @@
 
 #include "buckets/figures.h"
 
+/* What a pool's buckets know of its policy */
+typedef struct CounterRules
+{
+	int64 kept;
+	int64 watch;  /* the fewest units that are not low, or zero */
+	bool awaited; /* units that come in may be for backorders */
+} CounterRules;
+
 /* counter.c: reading and changing */
 extern Counter *counter_get(int64 id);
 extern Counter *quota_get(int64 sale_id);
@@ -23,10 +31,18 @@ extern bool counter_in_shortfall(const Counter *counter);
 extern Level counter_level(Counter *counter);
 extern void counter_note_refusal(const Counter *counter);
 extern void counter_forget_level(Counter *counter);
+extern void counter_renew_level(Counter *counter);
 extern bool counter_read_stamp(Counter *counter, int64 *stamp);
 extern Figures counter_move(Counter *counter, int64 on_hand, int64 reserved, int64 allocated);
+extern Figures counter_draw(Counter *counter, int64 units, int64 claimed);
+extern void counter_set_reviser(Counter *counter, Reviser revise, void *arg);
+extern void counter_mark_unsettled(int64 id);
+extern void counter_note_settled(Counter *counter);
 
 /* These need the whole counter to be held. */
+extern void counter_set_rules(Counter *counter, CounterRules rules, int64 claimed);
+extern bool counter_has_rules(const Counter *counter, CounterRules rules);
+extern void counter_set_stamp(Counter *counter, int64 stamp);
 extern Figures counter_set_on_hand(Counter *counter, int64 on_hand);
 extern void counter_renew_stamp(Counter *counter);
 extern void counter_rebuild(Counter *counter, Figures figures);
@@ -36,7 +52,8 @@ extern void counter_prepare_for_rush(Counter *counter, TimestampTz starts_at);
 
 /* hold.c: locking */
 extern void counter_hold_units(Counter *counter, int64 least, int64 want);
-extern bool counter_hold_any_until(Counter *counter, TimestampTz deadline);
+extern bool counter_hold_until(Counter *counter, Demand demand, TimestampTz deadline);
+extern void counter_hold_free_units(Counter *counter, int64 want);
 extern void counter_hold_for_restock(Counter *counter, int64 units);
 extern void counter_hold_whole(Counter *counter);
 extern bool counter_hold_whole_at(Counter *counter, int64 version);
@@ -47,8 +64,9 @@ extern void counter_await(Counter *counter, int64 least, int64 want, bool whole)
 extern bool counter_is_free(Counter *counter, TransactionId *holder);
 extern bool counters_held_by_earlier_call(void);
 extern bool counter_is_held(const Counter *counter);
+extern bool counter_is_whole(const Counter *counter);
 extern bool counter_is_contended(const Counter *counter, int64 units);
-extern int64 counter_out_of_reach(const Counter *counter);
+extern bool counter_was_contended(const Counter *counter, int64 *out_of_reach);
 
 /* total.c */
 /* So few counters are better read by key, which is not slowed by dead versions of their buckets. */
@@ -57,6 +75,7 @@ extern int64 counter_out_of_reach(const Counter *counter);
 typedef int64 (*UnitsOf)(int64 counter_id);
 
 extern int64 counters_available(int64 set_id, Ids ids, UnitsOf units_of, int64 enough);
+extern void counters_read_range(int64 first_id, int64 last_id);
 
 /* spread.c */
 extern List *counters_idle(void);

@@ -36,6 +36,7 @@ search_begin(Search *search, Counter *counter, Goal goal)
 	memset(search, 0, offsetof(Search, free));
 	search->counter = counter;
 	search->goal = goal;
+	search->asked = (Demand){goal.least, goal.want, goal.whole};
 	search->gate.counter_id = counter->id;
 }
 
@@ -73,8 +74,6 @@ search_look(Search *search)
 		else
 			search->free[search->nfree++] = bucket;
 	}
-	search->missing =
-		Min(search->goal.want - counter->own.figures.available, counter->rest.figures.available);
 }
 
 bool
@@ -86,15 +85,27 @@ search_take(Search *search, BucketRow *bucket)
 	return true;
 }
 
+static inline Demand
+revised(const Counter *counter, Demand asked)
+{
+	return counter->revise != NULL && asked.want > 0 ? counter->revise(asked, counter->revise_arg)
+													 : asked;
+}
+
 /* Adapts the goal to what the last look showed.  Returns whether it is still worth pursuing. */
 static bool
 review_goal(Search *search)
 {
 	Goal *goal = &search->goal;
-	Level level = counter_level(search->counter);
+	Counter *counter = search->counter;
+	Demand demand = revised(counter, search->asked);
+	Level level = counter_level(counter);
 
-	if (goal->whole_unless_holder)
-		goal->whole = !search_is_holder(search);
+	goal->least = demand.least;
+	goal->want = search->gave_way ? Min(goal->want, demand.want) : demand.want;
+	goal->whole = demand.whole || (goal->whole_unless_holder && !search_is_holder(search));
+	search->missing =
+		Min(goal->want - counter->own.figures.available, counter->rest.figures.available);
 
 	/* Restocks in other buckets are unseen, but together they cannot pass the limit from here. */
 	if (goal->incoming > 0)
@@ -259,19 +270,39 @@ hold_usual(Counter *counter, int64 units)
 void
 counter_hold_units(Counter *counter, int64 least, int64 want)
 {
-	if (!hold_usual(counter, want))
+	Demand demand = revised(counter, (Demand){least, want, false});
+
+	if (demand.whole || !hold_usual(counter, demand.want))
 		(void) hold(counter, (Goal){.want = want, .least = least, .deadline = NO_DEADLINE});
 }
 
 /*
- * Holds any one bucket.  With a deadline that has passed, it waits for no transaction.  With
- * another it goes ahead of the whole-item calls that are queueing, which could take any time.
+ * With a deadline that has passed, this waits for no transaction.  With another it goes ahead of
+ * the whole-item calls that are queueing, which could take any time.
  */
 bool
-counter_hold_any_until(Counter *counter, TimestampTz deadline)
+counter_hold_until(Counter *counter, Demand demand, TimestampTz deadline)
 {
-	return hold_usual(counter, 0) ||
-		   hold(counter, (Goal){.jumps_queue = deadline != NO_WAIT, .deadline = deadline});
+	return (demand.whole ? counter->whole : hold_usual(counter, demand.want)) ||
+		   hold(counter, (Goal){.whole = demand.whole,
+								.want = demand.want,
+								.jumps_queue = deadline != NO_WAIT,
+								.deadline = deadline});
+}
+
+/* Holds as many of these units as no other transaction has locked. */
+void
+counter_hold_free_units(Counter *counter, int64 want)
+{
+	Search search;
+	int64 units;
+
+	search_begin(&search, counter, (Goal){.deadline = NO_WAIT});
+	search_look(&search);
+	units = counter->own.figures.available + units_in(search.free, search.nfree);
+	search_end(&search);
+	if (units > 0)
+		(void) counter_hold_until(counter, (Demand){.want = Min(units, want)}, NO_WAIT);
 }
 
 /* Holds a bucket to add so many units to; or all, if that takes the level anywhere near its limit.
@@ -409,6 +440,12 @@ counter_is_held(const Counter *counter)
 	return counter->held != NIL;
 }
 
+bool
+counter_is_whole(const Counter *counter)
+{
+	return counter->whole;
+}
+
 /* Whether so many units are out of reach because waiting for them would have been a deadlock */
 bool
 counter_is_contended(const Counter *counter, int64 units)
@@ -416,12 +453,13 @@ counter_is_contended(const Counter *counter, int64 units)
 	return counter->contended && counter->own.figures.available < units;
 }
 
-/* The units that this call, in any attempt, has found it a deadlock to wait for */
-int64
-counter_out_of_reach(const Counter *counter)
+/* Whether this call, in any attempt, has found it a deadlock to wait, and for how many units */
+bool
+counter_was_contended(const Counter *counter, int64 *out_of_reach)
 {
 	const int64 *units =
 		buckets_held_by_earlier_call() ? call_recall(MEMO_OUT_OF_REACH, counter->id, NULL) : NULL;
 
-	return units != NULL ? *units : 0;
+	*out_of_reach = units != NULL ? *units : 0;
+	return units != NULL;
 }

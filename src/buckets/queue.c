@@ -255,7 +255,7 @@ give_way(Search *search)
 
 	if (!is_out_of_order(search) || (goal->want == 0 && goal->version == NULL))
 		raise_deadlock();
-	search->counter->contended = true;
+	search->counter->contended = search->gave_way = true;
 	goal->want = search->counter->own.figures.available + units_in(search->free, search->nfree) +
 				 units_in(search->busy, search->nbusy);
 	*out_of_reach = counter_level(search->counter).figures.available - goal->want;

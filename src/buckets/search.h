@@ -29,6 +29,7 @@ typedef struct Search
 {
 	Counter *counter;
 	Goal goal;
+	Demand asked; /* before the counter's reviser had its say */
 	Gate gate;
 
 	/* queue.c */
@@ -37,6 +38,7 @@ typedef struct Search
 	int drains_failed;
 	int64 open_wait_us;
 	bool draining;
+	bool gave_way; /* the goal has been cut to what can be had without a deadlock */
 	TimestampTz drain_until;
 	Poll poll;
 	CycleCheck check;

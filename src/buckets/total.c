@@ -8,7 +8,9 @@
  */
 #include "postgres.h"
 
+#include "buckets/bucket.h"
 #include "buckets/counter.h"
+#include "tables/call.h"
 #include "tables/row.h"
 
 /* Passing over this many buckets of other counters costs about as much as a new search. */
@@ -109,4 +111,23 @@ counters_available(int64 set_id, Ids ids, UnitsOf units_of, int64 enough)
 		*last = total.finds;
 	}
 	return Min(total.units, enough);
+}
+
+/* Reads in one pass those counters in a range that the call has got, and has yet to read. */
+void
+counters_read_range(int64 first_id, int64 last_id)
+{
+	BucketRow bucket = {.counter_id = first_id};
+	RowScan *scan = row_scan(BUCKET_BY_SLOT, &bucket.row, (Range){.bound = BOUND_AT_LEAST});
+
+	while (row_next(scan, &bucket.row) && bucket.counter_id <= last_id)
+	{
+		Counter *counter = call_recall(MEMO_COUNTER, bucket.counter_id, NULL);
+
+		if (counter == NULL)
+			continue;
+		level_add_bucket(&counter->rest, &bucket, 1);
+		counter->knows_rest = true;
+	}
+	row_scan_end(scan);
 }

@@ -25,6 +25,10 @@ const char *const event_kind_names[NUM_EVENT_KINDS] = {
 	[EVENT_RETURNED] = "returned",
 	[EVENT_IN_REVIEW] = "in_review",
 	[EVENT_SHORTFALL] = "shortfall",
+	[EVENT_BACKORDER_FILLED] = "backorder_filled",
+	[EVENT_LOW_STOCK] = "low_stock",
+	[EVENT_OUT_OF_STOCK] = "out_of_stock",
+	[EVENT_BACK_IN_STOCK] = "back_in_stock",
 };
 
 /* A shop's SubscriberRows, by the kinds that they want */

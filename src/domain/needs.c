@@ -65,21 +65,50 @@ need_line(Needs *needs, const OrderLine *line)
 	add_need(needs, (Need){.rank = RANK_ITEM, .id = line->pool_id, .sku = line->sku});
 }
 
+/* Any bucket of that pool's allowance */
+void
+need_backorder(Needs *needs, const OrderLine *line)
+{
+	add_need(needs,
+			 (Need){.rank = RANK_ITEM, .id = allowance_id_of(line->pool_id), .sku = line->sku});
+}
+
 static Need
 need_of(const Pool *pool)
 {
 	return (Need){.rank = RANK_ITEM, .id = pool->id, .sku = pool->item->stored.sku};
 }
 
+static void
+add_need_of_units(Needs *needs, const Pool *pool, int64 id, Demand demand)
+{
+	add_need(needs, (Need){.rank = RANK_ITEM,
+						   .whole = demand.whole,
+						   .id = id,
+						   .units = demand.want,
+						   .least = demand.least,
+						   .sku = pool->item->stored.sku});
+}
+
 /* Fewer than least are of no use. */
 void
-need_units(Needs *needs, const Pool *pool, int64 least, int64 units)
+need_units(Needs *needs, Pool *pool, int64 least, int64 units)
 {
-	Need need = need_of(pool);
+	pool_prepare_to_give(pool);
+	add_need_of_units(needs, pool, pool->id, (Demand){least, units, false});
+}
 
-	need.least = least;
-	need.units = units;
-	add_need(needs, need);
+void
+need_allowance(Needs *needs, Pool *pool, int64 least, int64 units)
+{
+	allowance_prepare_to_give(pool);
+	add_need_of_units(needs, pool, allowance_id_of(pool->id), (Demand){least, units, false});
+}
+
+void
+need_whole_allowance(Needs *needs, const Pool *pool)
+{
+	add_need_of_units(needs, pool, allowance_id_of(pool->id), (Demand){.whole = true});
 }
 
 /* What pool_open() needs */
@@ -205,6 +234,9 @@ await_later_counters(const List *list)
 			counter_await(counter_of(need), need->least, need->units, need->whole);
 		for (int n = 0; item != NULL && n < item->stored.locations.count; n++)
 			counter_await(pool_get(item, item->stored.locations.at[n])->counter, 0, 0, true);
+		for (int n = 0; item != NULL && n < item->stored.backorder_locations.count; n++)
+			counter_await(pool_allowance(pool_get(item, item->stored.backorder_locations.at[n])), 0,
+						  0, true);
 	}
 }
 
@@ -248,7 +280,7 @@ needs_try_hold(const Needs *needs)
 
 		Assert(need->units == 0 && !need->whole);
 		if (!(need->tally != NULL ? tally_try_hold(need->tally)
-								  : counter_hold_any_until(counter_of(need), NO_TIME)))
+								  : counter_hold_until(counter_of(need), (Demand){0}, NO_TIME)))
 			return false;
 	}
 	return true;
@@ -268,7 +300,7 @@ needs_hold_until(Needs *needs, TimestampTz deadline)
 		TransactionId holder;
 
 		if (need->tally == NULL && !counter_is_free(counter_of(need), &holder) &&
-			!counter_hold_any_until(counter_of(need), deadline))
+			!counter_hold_until(counter_of(need), (Demand){0}, deadline))
 			return false;
 	}
 	return needs_try_hold(needs);

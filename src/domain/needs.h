@@ -5,7 +5,7 @@
 #ifndef STOCK_NEEDS_H
 #define STOCK_NEEDS_H
 
-#include "domain/levels/pool.h"
+#include "domain/levels/supply.h"
 #include "domain/sales/tally.h"
 
 typedef struct Needs
@@ -31,7 +31,10 @@ typedef struct Obstacle
 extern void need_tally(Needs *needs, Tally *tally, int64 units);
 extern void need_quota(Needs *needs, int64 sale_id, int64 units);
 extern void need_line(Needs *needs, const OrderLine *line);
-extern void need_units(Needs *needs, const Pool *pool, int64 least, int64 units);
+extern void need_backorder(Needs *needs, const OrderLine *line);
+extern void need_units(Needs *needs, Pool *pool, int64 least, int64 units);
+extern void need_allowance(Needs *needs, Pool *pool, int64 least, int64 units);
+extern void need_whole_allowance(Needs *needs, const Pool *pool);
 extern void need_whole_quota(Needs *needs, int64 sale_id);
 extern void need_whole_item(Needs *needs, int64 item_id);
 

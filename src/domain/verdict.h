@@ -13,6 +13,7 @@
 	X(ALREADY_CANCELLED, "already_cancelled") \
 	X(ALREADY_PAID, "already_paid") \
 	X(ARCHIVED, "archived") \
+	X(BACKORDERED, "backordered") \
 	X(BLOCKED, "blocked") \
 	X(DUPLICATE_PAYMENT, "duplicate_payment") \
 	X(DUPLICATE_SKU, "duplicate_sku") \

@@ -26,6 +26,7 @@ typedef struct Report
 	TimestampTz at; /* zero before the first visit */
 	TimestampTz tidied_at;
 	TimestampTz merge_failed_at;
+	TimestampTz settle_failed_at;
 	bool installed;
 	char problem[REPORT_TEXT]; /* why it could not do its work */
 	Failures failures;

@@ -12,7 +12,7 @@
 #define COUNTED_FUNCTIONS(X) \
 	X(create_item) X(decrement) X(decrement_cas) X(increment) X(set_available) X(set_on_hand) \
 	X(set_on_hand_batch) X(lock_item) X(archive_item) X(available) X(repair) \
-	X(set_location) X(move_order) \
+	X(set_location) X(move_order) X(set_policy) X(settle) X(availability) \
 	X(expect_inbound) X(send_transfer) X(receive_inbound) X(close_inbound) \
 	X(place_order) X(place_cart) X(place_batch) X(cancel_order) X(extend_order) X(amend_order) \
 	X(ship) X(cancel_lines) X(return_lines) X(expire_orders) \

@@ -42,6 +42,7 @@ typedef enum MemoKind
 	MEMO_BUYER_TALLY,
 	MEMO_ADDRESS_TALLY,
 	MEMO_SUBSCRIBERS,
+	MEMO_FILL,
 
 	/* These outlast an attempt. */
 	MEMO_FIRST_LASTING,

@@ -21,25 +21,16 @@ Oid
 codec_type(ColumnKind kind)
 {
 	static const Oid types[] = {
-		[COLUMN_INT2] = INT2OID,
-		[COLUMN_INT4] = INT4OID,
-		[COLUMN_INT8] = INT8OID,
-		[COLUMN_OPTIONAL_INT4] = INT4OID,
-		[COLUMN_OPTIONAL_INT8] = INT8OID,
-		[COLUMN_FLOAT8] = FLOAT8OID,
-		[COLUMN_BOOL] = BOOLOID,
-		[COLUMN_OPTIONAL_BOOL] = BOOLOID,
-		[COLUMN_APPROVAL] = BOOLOID,
-		[COLUMN_TIME] = TIMESTAMPTZOID,
-		[COLUMN_INTERVAL] = INTERVALOID,
-		[COLUMN_TEXT] = TEXTOID,
-		[COLUMN_TEXTS] = TEXTARRAYOID,
-		[COLUMN_IDS] = INT8ARRAYOID,
-		[COLUMN_PACKED_IDS] = INT8ARRAYOID,
-		[COLUMN_NUMBERS] = INT2ARRAYOID,
-		[COLUMN_NUMERIC] = NUMERICOID,
-		[COLUMN_INET] = INETOID,
-		[COLUMN_JSONB] = JSONBOID,
+		[COLUMN_INT2] = INT2OID,		  [COLUMN_INT4] = INT4OID,
+		[COLUMN_INT8] = INT8OID,		  [COLUMN_OPTIONAL_INT4] = INT4OID,
+		[COLUMN_OPTIONAL_INT8] = INT8OID, [COLUMN_NATURAL] = INT8OID,
+		[COLUMN_FLOAT8] = FLOAT8OID,	  [COLUMN_BOOL] = BOOLOID,
+		[COLUMN_OPTIONAL_BOOL] = BOOLOID, [COLUMN_APPROVAL] = BOOLOID,
+		[COLUMN_TIME] = TIMESTAMPTZOID,	  [COLUMN_INTERVAL] = INTERVALOID,
+		[COLUMN_TEXT] = TEXTOID,		  [COLUMN_TEXTS] = TEXTARRAYOID,
+		[COLUMN_IDS] = INT8ARRAYOID,	  [COLUMN_PACKED_IDS] = INT8ARRAYOID,
+		[COLUMN_NUMBERS] = INT2ARRAYOID,  [COLUMN_NUMERIC] = NUMERICOID,
+		[COLUMN_INET] = INETOID,		  [COLUMN_JSONB] = JSONBOID,
 	};
 
 	return kind == COLUMN_STATUS ? catalog_get()->status_type : types[kind];
@@ -155,6 +146,9 @@ encode(const Column *column, const Row *record, bool *isnull)
 			return Int32GetDatum((int32) MEMBER(int64));
 		case COLUMN_OPTIONAL_INT8:
 			*isnull = MEMBER(int64) == 0;
+			return Int64GetDatum(MEMBER(int64));
+		case COLUMN_NATURAL:
+			*isnull = MEMBER(int64) == NO_NUMBER;
 			return Int64GetDatum(MEMBER(int64));
 		case COLUMN_FLOAT8:
 			*isnull = MEMBER(double) == 0;
@@ -276,6 +270,9 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 		case COLUMN_INT8:
 		case COLUMN_OPTIONAL_INT8:
 			SET_MEMBER(int64) = isnull ? 0 : DatumGetInt64(value);
+			break;
+		case COLUMN_NATURAL:
+			SET_MEMBER(int64) = isnull ? NO_NUMBER : DatumGetInt64(value);
 			break;
 		case COLUMN_FLOAT8:
 			SET_MEMBER(double) = isnull ? 0 : DatumGetFloat8(value);

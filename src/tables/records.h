@@ -40,6 +40,9 @@ typedef enum TableId
 	TABLE_LOCATION,
 	TABLE_INBOUND,
 	TABLE_INBOUND_LINE,
+	TABLE_POLICY,
+	TABLE_BACKORDER,
+	TABLE_UNSETTLED,
 	NUM_TABLES
 } TableId;
 
@@ -75,6 +78,11 @@ typedef enum IndexId
 	LOCATION_BY_FOLDED_NAME, /* folded, shop */
 	INBOUND_BY_KEY,			 /* inbound_key, shop */
 	INBOUND_LINE_BY_SKU,	 /* inbound_key, shop, sku */
+	INBOUND_LINE_IF_OPEN,	 /* pool_id */
+	POLICY_BY_POOL,			 /* pool_id */
+	BACKORDER_BY_TURN,		 /* pool_id, since, id */
+	BACKORDER_BY_ORDER,		 /* order_key, shop, id */
+	UNSETTLED_BY_ID,		 /* id */
 	NUM_INDEXES
 } IndexId;
 
@@ -104,12 +112,14 @@ typedef struct Numbers
 /* Ids as stored, for a list that is long and seldom needed; see ids_unpack() */
 typedef struct varlena PackedIds;
 
+/* Safety stock is a promise like the others, and the first to go unmet. */
 typedef struct Figures
 {
 	int64 available;
 	int64 reserved;
 	int64 allocated;
-	int64 shortfall;
+	int64 shortfall; /* includes missing safety stock */
+	int64 kept;		 /* the safety stock that there should be */
 } Figures;
 
 typedef struct ItemRow
@@ -124,6 +134,7 @@ typedef struct ItemRow
 	Ids sale_ids;
 	bool in_large_sale;
 	Numbers locations;
+	Numbers backorder_locations;
 } ItemRow;
 
 typedef struct LocationRow
@@ -148,7 +159,43 @@ typedef struct BucketRow
 	TimestampTz changed_at;
 	TimestampTz counted_at;
 	int64 stamp;
+	int64 watch;
+	bool awaited;
 } BucketRow;
+
+#define NO_NUMBER (-1)
+
+typedef struct PolicyRow
+{
+	Row row;
+	int64 pool_id;
+	int64 safety_stock;
+	int64 low_stock; /* or NO_NUMBER */
+	int64 backorder_limit;
+	int64 reported; /* a Fullness */
+	bool sell_incoming;
+	const char *shop;
+} PolicyRow;
+
+typedef struct BackorderRow
+{
+	Row row;
+	int64 pool_id;
+	TimestampTz since;
+	int64 id;
+	int64 quantity;
+	const char *order_key;
+	const char *shop;
+	const char *sku;
+} BackorderRow;
+
+typedef struct UnsettledRow
+{
+	Row row;
+	int64 id;
+	TimestampTz at;
+	int64 pool_id;
+} UnsettledRow;
 
 typedef enum OrderStatus
 {
@@ -176,6 +223,7 @@ typedef struct OrderLine
 	int64 cancelled;
 	int64 returned;
 	int64 sale_units;
+	int64 backordered;
 	int64 movement_id;
 	TimestampTz moved_at;
 	const char *sku;

@@ -68,6 +68,7 @@ typedef enum Claim
 } Claim;
 
 extern bool row_lock(IndexId index, Row *record);
+extern bool row_lock_until(IndexId index, Row *record, TimestampTz deadline);
 extern bool row_try_lock(Row *record);
 extern bool row_try_share(Row *record);
 extern bool row_is_busy(const Row *record);

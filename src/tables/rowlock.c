@@ -75,6 +75,25 @@ row_lock(IndexId index, Row *record)
 	return false;
 }
 
+/* The same, up to a deadline.  It polls, so that no deadlock detector sees it. */
+bool
+row_lock_until(IndexId index, Row *record, TimestampTz deadline)
+{
+	Poll poll = {0};
+
+	while (row_find(index, record))
+	{
+		if (!row_is_busy(record) && row_try_lock(record))
+			return true;
+		if (deadline_has_passed(deadline))
+			break;
+		if (row_is_busy(record))
+			poll_for_transaction(&poll, record->locker, deadline);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
 /* Whether the transaction that held the row when it was read still does */
 bool
 row_is_busy(const Row *record)

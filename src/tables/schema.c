@@ -31,6 +31,7 @@ static const Column item_columns[] = {
 	COLUMN(ItemRow, sale_ids, IDS),
 	COLUMN(ItemRow, in_large_sale, BOOL),
 	COLUMN(ItemRow, locations, NUMBERS),
+	COLUMN(ItemRow, backorder_locations, NUMBERS),
 };
 
 static const Column location_columns[] = {
@@ -54,6 +55,35 @@ static const Column bucket_columns[] = {
 	COLUMN(BucketRow, changed_at, TIME),
 	COLUMN(BucketRow, counted_at, TIME),
 	COLUMN(BucketRow, stamp, OPTIONAL_INT8),
+	PART(BucketRow, figures, kept, OPTIONAL_INT8),
+	COLUMN(BucketRow, watch, OPTIONAL_INT8),
+	COLUMN(BucketRow, awaited, OPTIONAL_BOOL),
+};
+
+static const Column policy_columns[] = {
+	COLUMN(PolicyRow, pool_id, INT8),
+	COLUMN(PolicyRow, safety_stock, OPTIONAL_INT8),
+	COLUMN(PolicyRow, low_stock, NATURAL),
+	COLUMN(PolicyRow, backorder_limit, OPTIONAL_INT8),
+	COLUMN(PolicyRow, reported, INT2),
+	COLUMN(PolicyRow, sell_incoming, OPTIONAL_BOOL),
+	COLUMN(PolicyRow, shop, TEXT),
+};
+
+static const Column backorder_columns[] = {
+	COLUMN(BackorderRow, pool_id, INT8),
+	COLUMN(BackorderRow, since, TIME),
+	COLUMN(BackorderRow, id, INT8),
+	COLUMN(BackorderRow, quantity, INT8),
+	COLUMN(BackorderRow, order_key, TEXT),
+	COLUMN(BackorderRow, shop, TEXT),
+	COLUMN(BackorderRow, sku, TEXT),
+};
+
+static const Column unsettled_columns[] = {
+	COLUMN(UnsettledRow, id, INT8),
+	COLUMN(UnsettledRow, at, TIME),
+	COLUMN(UnsettledRow, pool_id, INT8),
 };
 
 static const Column order_columns[] = {
@@ -90,6 +120,7 @@ static const Column order_columns[] = {
 	COLUMN(OrderRow, address, TEXT),
 	COLUMN(OrderRow, unsplit, OPTIONAL_BOOL),
 	COLUMN(OrderRow, locations, NUMBERS),
+	PART(OrderRow, first, backordered, OPTIONAL_INT8),
 };
 
 static const Column line_columns[] = {
@@ -101,6 +132,7 @@ static const Column line_columns[] = {
 	PART(LineRow, line, sku, TEXT),
 	PART(LineRow, line, actor, TEXT),
 	COLUMN(LineRow, repeats, OPTIONAL_BOOL),
+	PART(LineRow, line, backordered, OPTIONAL_INT8),
 };
 
 static const Column movement_columns[] = {
@@ -263,6 +295,9 @@ const TableDef table_defs[NUM_TABLES] = {
 	[TABLE_LOCATION] = TABLE("location_record", LocationRow, location_columns),
 	[TABLE_INBOUND] = TABLE("inbound_record", InboundRow, inbound_columns),
 	[TABLE_INBOUND_LINE] = TABLE("inbound_line", InboundLineRow, inbound_line_columns),
+	[TABLE_POLICY] = TABLE("policy", PolicyRow, policy_columns),
+	[TABLE_BACKORDER] = TABLE("backorder", BackorderRow, backorder_columns),
+	[TABLE_UNSETTLED] = TABLE("unsettled", UnsettledRow, unsettled_columns),
 };
 
 const IndexDef index_defs[NUM_INDEXES] = {
@@ -299,6 +334,12 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[INBOUND_BY_KEY] = {"inbound_record_pkey", "inbound_key, shop", TABLE_INBOUND, HINTS_NONE},
 	[INBOUND_LINE_BY_SKU] = {"inbound_line_pkey", "inbound_key, shop, sku", TABLE_INBOUND_LINE,
 							 HINTS_NONE},
+	[INBOUND_LINE_IF_OPEN] = {"inbound_open_idx", "pool_id", TABLE_INBOUND_LINE, HINTS_NONE},
+	[POLICY_BY_POOL] = {"policy_pkey", "pool_id", TABLE_POLICY, HINTS_OWN},
+	[BACKORDER_BY_TURN] = {"backorder_pkey", "pool_id, since, id", TABLE_BACKORDER, HINTS_NONE},
+	[BACKORDER_BY_ORDER] = {"backorder_order_idx", "order_key, shop, id", TABLE_BACKORDER,
+							HINTS_NONE},
+	[UNSETTLED_BY_ID] = {"unsettled_pkey", "id", TABLE_UNSETTLED, HINTS_NONE},
 };
 
 const char *const order_status_names[NUM_ORDER_STATUSES] = {"pending", "paying", "paid",

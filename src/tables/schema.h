@@ -19,6 +19,7 @@ typedef enum ColumnKind
 	COLUMN_INT8,		  /* int64 */
 	COLUMN_OPTIONAL_INT4, /* int64, zero for NULL */
 	COLUMN_OPTIONAL_INT8, /* int64, zero for NULL */
+	COLUMN_NATURAL,		  /* int64, NO_NUMBER for NULL */
 	COLUMN_FLOAT8,		  /* double, zero for NULL */
 	COLUMN_BOOL,
 	COLUMN_OPTIONAL_BOOL, /* false for NULL */

@@ -37,12 +37,6 @@ typedef struct Merging
 	int end;
 } Merging;
 
-static bool
-may_tidy(Visit *visit)
-{
-	return !visit_hindrance(visit)->restoring && !visit_hindrance(visit)->subscribed;
-}
-
 static void
 list_idle(void *arg)
 {
@@ -55,7 +49,7 @@ find_idle(void *arg)
 	Merging *merging = arg;
 
 	call_write("tidying", list_idle, merging);
-	if (merging->ids != NIL && !may_tidy(merging->visit))
+	if (merging->ids != NIL && !visit_may_tidy(merging->visit))
 		merging->ids = NIL;
 }
 
@@ -148,7 +142,7 @@ forget_leases(void *arg)
 {
 	Visit *visit = arg;
 
-	if (may_tidy(visit) && !leases_forget_old())
+	if (visit_may_tidy(visit) && !leases_forget_old())
 		visit->report.tidied_at = 0;
 }
 

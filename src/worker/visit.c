@@ -1,7 +1,7 @@
 /*
  * visit.c
- *		One worker's visit to one database: expire what is overdue, tidy up, and
- *		say when to come again.
+ *		One worker's visit to one database: settle, expire what is overdue, tidy up,
+ *	  and say when to come again.
  */
 #include "postgres.h"
 
@@ -18,6 +18,7 @@
 
 /* No step begins later than this.  DROP DATABASE waits five seconds for other processes to leave.
  */
+#define SETTLING_US (500 * INT64CONST(1000))
 #define EXPIRING_US (1500 * INT64CONST(1000))
 #define TIDYING_US (500 * INT64CONST(1000))
 
@@ -54,6 +55,12 @@ visit_hindrance(Visit *visit)
 									   .subscribed = found[1] != 0};
 	}
 	return &visit->hindrance;
+}
+
+bool
+visit_may_tidy(Visit *visit)
+{
+	return !visit_hindrance(visit)->restoring && !visit_hindrance(visit)->subscribed;
 }
 
 /* Makes an error that concerns no one order the visit's problem.  error may be NULL. */
@@ -104,6 +111,8 @@ work(Visit *visit)
 		report_set_text(visit->report.problem, "the database is read-only");
 	if (visit->hindrance.read_only)
 		return;
+	if (visit_settle(visit, GetCurrentTimestamp() + SETTLING_US))
+		database_lower_deadline(visit->database, GetCurrentTimestamp());
 	if (stock_settings.expiry)
 		database_lower_deadline(visit->database,
 								visit_expire(visit, GetCurrentTimestamp() + EXPIRING_US));

@@ -36,10 +36,14 @@ extern PGDLLEXPORT void stock_launcher_main(Datum arg);
 /* visit.c */
 extern PGDLLEXPORT void stock_worker_main(Datum database_oid);
 extern const Hindrance *visit_hindrance(Visit *visit);
+extern bool visit_may_tidy(Visit *visit);
 extern void visit_note_error(Visit *visit, const ErrorData *error);
 
 /* expire.c */
 extern TimestampTz visit_expire(Visit *visit, TimestampTz until);
+
+/* settle.c */
+extern bool visit_settle(Visit *visit, TimestampTz until);
 
 /* tidy.c */
 extern void visit_tidy(Visit *visit, TimestampTz until);

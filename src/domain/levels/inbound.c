@@ -14,18 +14,43 @@
 #include "tables/row.h"
 #include "utils/timestamp.h"
 
-/* As InboundLineRows, in the order of their SKUs */
-List *
-inbound_read_lines(const InboundRow *inbound)
+static List *
+read_lines(IndexId index, InboundLineRow line, int equal)
 {
-	InboundLineRow line = {.inbound_key = inbound->inbound_key, .shop = inbound->shop};
-	RowScan *scan = row_scan(INBOUND_LINE_BY_SKU, &line.row, (Range){.equal = 2});
+	RowScan *scan = row_scan(index, &line.row, (Range){.equal = equal});
 	List *lines = NIL;
 
 	while (row_next(scan, &line.row))
 		lines = lappend(lines, memcpy(palloc(sizeof(line)), &line, sizeof(line)));
 	row_scan_end(scan);
 	return lines;
+}
+
+/* As InboundLineRows, in the order of their SKUs */
+List *
+inbound_read_lines(const InboundRow *inbound)
+{
+	return read_lines(INBOUND_LINE_BY_SKU,
+					  (InboundLineRow){.inbound_key = inbound->inbound_key, .shop = inbound->shop},
+					  2);
+}
+
+/* A pool's InboundLineRows that have units outstanding */
+List *
+inbound_lines_for(const Pool *pool)
+{
+	return read_lines(INBOUND_LINE_IF_OPEN, (InboundLineRow){.pool_id = pool->id}, 1);
+}
+
+int64
+inbound_units_for(const Pool *pool)
+{
+	int64 units = 0;
+	ListCell *cell;
+
+	foreach (cell, inbound_lines_for(pool))
+		units = add_units(units, ((const InboundLineRow *) lfirst(cell))->outstanding);
+	return units;
 }
 
 Cause
@@ -74,6 +99,8 @@ resolve(const InboundRequest *request, Pool **destinations)
 		if (request->from_location != NULL)
 			verdict =
 				pool_resolve(lines.at[i].item, request->from_location, false, &lines.at[i].pool);
+		if (lines.at[i].pool != NULL)
+			lines.at[i].pool->gives_safety = true;
 		if (is_ok(verdict))
 			verdict = pool_resolve(lines.at[i].item, request->location, false, &destinations[i]);
 	}
@@ -156,7 +183,7 @@ write_lines(const InboundRequest *request, Pool *const *destinations)
 
 		pool_open(destinations[i]);
 		if (line->pool != NULL)
-			ledger_move(account_of(line->pool), -line->quantity, 0, 0, &cause);
+			ledger_take(line->pool, line->quantity, &cause);
 		row_insert(TABLE_INBOUND_LINE, &stored.row);
 	}
 }

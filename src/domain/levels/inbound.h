@@ -23,6 +23,8 @@ typedef struct InboundRequest
 /* inbound.c */
 extern Verdict inbound_open(const InboundRequest *request);
 extern List *inbound_read_lines(const InboundRow *inbound);
+extern List *inbound_lines_for(const Pool *pool);
+extern int64 inbound_units_for(const Pool *pool);
 extern Cause inbound_cause(const char *kind, const InboundRequest *request);
 extern int64 inbound_outstanding(const InboundRow *inbound, const InboundLineRow *line);
 extern void inbound_save(InboundRow *inbound);

@@ -14,7 +14,7 @@
 static void
 note_locations(const StockItem *item)
 {
-	if (item->stored.locations.count > 0)
+	if (!item_is_plain(item))
 		counter_note_siblings(item->home.counter);
 }
 
@@ -26,14 +26,22 @@ remember(const ItemRow *stored, int64 stamp)
 	if (item == NULL)
 	{
 		item = palloc(sizeof(StockItem));
-		*item =
-			(StockItem){.stored = *stored,
-						.home = {item, stored->id, counter_get(stored->id), call_refreshes(), 0},
-						.stamp = stamp};
+		*item = (StockItem){.stored = *stored,
+							.home = {.item = item,
+									 .id = stored->id,
+									 .counter = counter_get(stored->id),
+									 .capacity = NO_NUMBER},
+							.stamp = stamp};
 		note_locations(item);
 		call_remember(MEMO_ITEM, stored->id, NULL, item);
 	}
 	return item;
+}
+
+StockItem *
+item_of_row(const ItemRow *stored)
+{
+	return remember(stored, NO_STAMP);
 }
 
 /* NULL if it is unknown.  A call that looks items up by SKU deals with one shop. */
@@ -121,11 +129,19 @@ has_same_stamp(const StockItem *item)
 	if (!counter_is_held(counter))
 	{
 		/* For an item with one counter, a hold that gave up has left the level that refuses it. */
-		if (item->stored.locations.count == 0)
+		if (item_is_plain(item))
 			return false;
 		counter_forget_level(counter);
 	}
 	return counter_read_stamp(counter, &stamp) && stamp == item->stamp;
+}
+
+void
+item_read_again(StockItem *item)
+{
+	require_row(row_find(ITEM_BY_SKU, &item->stored.row), item->stored.id);
+	item->stamp = NO_STAMP;
+	note_locations(item);
 }
 
 /*
@@ -136,10 +152,7 @@ void
 item_settle(StockItem *item)
 {
 	if (!item->settled && !has_same_stamp(item))
-	{
-		require_row(row_find(ITEM_BY_SKU, &item->stored.row), item->stored.id);
-		note_locations(item);
-	}
+		item_read_again(item);
 	item->settled = true;
 }
 
@@ -151,6 +164,23 @@ item_lock_row(StockItem *item)
 	call_refresh();
 	require_row(row_lock(ITEM_BY_SKU, &item->stored.row), item->stored.id);
 	item->settled = true;
+}
+
+static void
+write_item(void *arg)
+{
+	row_update(&((StockItem *) arg)->stored.row);
+}
+
+/* The same, for any number of changes, which are written when the call ends */
+void
+item_edit(StockItem *item)
+{
+	if (item->edited)
+		return;
+	item_lock_row(item);
+	call_at_end(write_item, item);
+	item->edited = true;
 }
 
 static inline bool

@@ -7,6 +7,7 @@
 
 #include "buckets/counter.h"
 #include "domain/levels/location.h"
+#include "domain/levels/numbers.h"
 
 /* Part of the stored format: sales/listing.c says where an item's further sales are. */
 #define MAX_SALES_IN_ROW 8
@@ -19,8 +20,10 @@ typedef struct Pool
 	struct StockItem *item;
 	int64 id;
 	Counter *counter;
-	uint64 refreshes; /* when its level was last read */
-	int64 wanted;	  /* by the orders of a batch */
+	bool gives_safety; /* this call may take its safety stock */
+	int64 wanted;	   /* by the orders of a batch */
+	int64 capacity;	   /* of its allowance, or NO_NUMBER */
+	uint64 refreshes;  /* when that was worked out */
 } Pool;
 
 typedef struct StockItem
@@ -30,7 +33,8 @@ typedef struct StockItem
 	int64 stamp;   /* of that counter's buckets when the row was read, if that is known */
 	int64 wanted;  /* by the orders of a batch */
 	bool settled;  /* read again since something of it was held */
-	bool relisted; /* its locations have changed, and its row will be written */
+	bool edited;   /* its row will be written */
+	bool relisted; /* its locations are in memory of their own */
 } StockItem;
 
 typedef struct Line
@@ -49,6 +53,13 @@ typedef struct Lines
 	Line *at;
 } Lines;
 
+/* Whether it has one counter, at the default location */
+static inline bool
+item_is_plain(const StockItem *item)
+{
+	return item->stored.locations.count == 0 && item->stored.backorder_locations.count == 0;
+}
+
 static inline bool
 item_may_overflow(const StockItem *item)
 {
@@ -59,8 +70,11 @@ extern StockItem *item_by_sku(const char *shop, const char *sku);
 extern StockItem *item_by_id(int64 id);
 extern Outcome item_create(const char *shop, const char *sku, int64 location, StockItem **item);
 extern char *item_clash_message(const char *sku, const StockItem *existing);
+extern StockItem *item_of_row(const ItemRow *stored);
+extern void item_read_again(StockItem *item);
 extern void item_settle(StockItem *item);
 extern void item_lock_row(StockItem *item);
+extern void item_edit(StockItem *item);
 extern bool item_is_in_sale(const StockItem *item, int64 sale_id);
 extern List *item_sales(const StockItem *item);
 

@@ -60,14 +60,18 @@ static void
 keep(Entry *entry, const ItemRow *stored, int64 stamp)
 {
 	Numbers locations = copy_numbers(TopMemoryContext, stored->locations);
+	Numbers backorder_locations = copy_numbers(TopMemoryContext, stored->backorder_locations);
 
 	if (entry->stored.locations.count > 0)
 		pfree(entry->stored.locations.at);
+	if (entry->stored.backorder_locations.count > 0)
+		pfree(entry->stored.backorder_locations.at);
 	entry->stored = (ItemRow){.id = stored->id,
 							  .exclusive_until = stored->exclusive_until,
 							  .archived = stored->archived,
 							  .in_large_sale = stored->in_large_sale,
 							  .locations = locations,
+							  .backorder_locations = backorder_locations,
 							  .sale_ids = {stored->sale_ids.count, NULL}};
 	entry->stamp = stamp;
 	entry->table_changes = catalog_table_changes(TABLE_ITEM);
@@ -106,6 +110,7 @@ item_cache_find(ItemRow *stored, int64 *stamp)
 		copy.sku = stored->sku;
 		copy.shop = stored->shop;
 		copy.locations = copy_numbers(CurrentMemoryContext, copy.locations);
+		copy.backorder_locations = copy_numbers(CurrentMemoryContext, copy.backorder_locations);
 		if (copy.sale_ids.count > 0)
 			copy.sale_ids.at =
 				memcpy(palloc(sizeof(entry->sale_ids)), entry->sale_ids, sizeof(entry->sale_ids));

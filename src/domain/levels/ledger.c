@@ -79,7 +79,7 @@ ledger_announce_shortfall(Pool *pool, Figures delta)
 
 	if (delta.shortfall <= 0 || !event_is_wanted(item->shop, EVENT_SHORTFALL))
 		return;
-	detail_number(&detail, "shortfall", counter_level(pool->counter).figures.shortfall);
+	detail_number(&detail, "shortfall", figures_shortfall(counter_level(pool->counter).figures));
 	if (location_of(pool->id) != DEFAULT_LOCATION)
 		detail_text(&detail, "location", pool_location(pool)->location);
 	event_emit(item->shop, EVENT_SHORTFALL, NULL, item->sku, detail_finish(&detail));
@@ -108,4 +108,12 @@ ledger_add(Pool *pool, int64 units, const Cause *cause)
 	if (figures_on_hand(counter_level(pool->counter).figures) + units > MAX_UNITS)
 		ledger_raise_overflow(pool->item);
 	ledger_move(account_of(pool), units, 0, 0, cause);
+}
+
+/* Units leave that no order holds. */
+void
+ledger_take(Pool *pool, int64 units, const Cause *cause)
+{
+	ledger_write(account_of(pool), counter_draw(pool->counter, units, pool_backordered(pool)),
+				 cause);
 }

@@ -41,6 +41,7 @@ account_of(const Pool *pool)
 extern const char *ledger_actor(void);
 extern void ledger_move(Account account, int64 on_hand, int64 reserved, int64 allocated,
 						const Cause *cause);
+extern void ledger_take(Pool *pool, int64 units, const Cause *cause);
 extern void ledger_add(Pool *pool, int64 units, const Cause *cause);
 extern void ledger_set_on_hand(Pool *pool, int64 on_hand, const Cause *cause);
 extern void ledger_write(Account account, Figures delta, const Cause *cause);

@@ -42,10 +42,12 @@ judge(Operation operation, Pool *pool, const LevelRequest *request)
 		return REFUSED(VERSION_CONFLICT);
 	if (operation == SET_AVAILABLE && request->quantity > 0)
 	{
-		if (pool_level(pool).figures.shortfall > 0)
+		if (figures_shortfall(pool_level(pool).figures) > 0)
 			return REFUSED(IN_SHORTFALL);
 		if (!pool_location(pool)->sellable)
 			return REFUSED(NOT_SELLABLE);
+		if (pool_backordered(pool) > 0)
+			return REFUSED(BACKORDERED);
 	}
 	return operation == DECREMENT ? lines_check_stock((Lines){1, &line}, 0, 0) : ACCEPTED;
 }
@@ -56,6 +58,16 @@ set_and_date(Pool *pool, int64 on_hand, const Cause *cause)
 {
 	ledger_set_on_hand(pool, on_hand, cause);
 	counter_set_counted_at(pool->counter, GetCurrentTimestamp());
+}
+
+/* The nearest number on hand that leaves so many available */
+static int64
+on_hand_for(const Pool *pool, int64 available)
+{
+	Figures figures = pool_level(pool).figures;
+
+	return figures_on_hand(figures) + (available > 0 ? figures.shortfall : 0) + available -
+		   pool_show(pool).available;
 }
 
 /* For a pool that is held, or that has been found wanting while trying to hold it */
@@ -69,21 +81,22 @@ judge_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 
 	call_refresh();
 	item_settle(pool->item);
+	if (counter_is_whole(pool->counter))
+		pool_renew(pool);
 	verdict = judge(operation, pool, request);
 	if (!is_ok(verdict))
 		return verdict;
 
 	if (operation == DECREMENT)
-		ledger_move(account_of(pool), -request->quantity, 0, 0, &cause);
+		ledger_take(pool, request->quantity, &cause);
 	else if (operation == INCREMENT)
 		ledger_add(pool, request->quantity, &cause);
 	else if (operation == SET_AVAILABLE)
-		set_and_date(pool,
-					 figures_on_hand(pool_level(pool).figures) - pool_show(pool).available +
-						 request->quantity,
-					 &cause);
+		set_and_date(pool, on_hand_for(pool, request->quantity), &cause);
 	else
 		verdict = count_record(pool, request->quantity, request->counted_at, cause);
+	if (pool_allowance(pool) != NULL)
+		pool_renew(pool);
 	return verdict;
 }
 
@@ -114,6 +127,7 @@ compare_and_swap(Pool *pool, const LevelRequest *request, int *attempts)
 	TimestampTz deadline = GetCurrentTimestamp() + request->retry_for_us;
 	int64 backoff_us = FIRST_BACKOFF_US;
 
+	pool_prepare_to_give(pool);
 	while (!counter_hold_for_swap(pool->counter, counter_level(pool->counter).version,
 								  request->quantity, deadline))
 	{
@@ -127,7 +141,7 @@ compare_and_swap(Pool *pool, const LevelRequest *request, int *attempts)
 		backoff_us = Min(backoff_us * 2, LONGEST_BACKOFF_US);
 
 		++*attempts;
-		counter_forget_level(pool->counter);
+		pool_renew(pool);
 		verdict = judge(DECREMENT, pool, request);
 		if (!is_ok(verdict))
 			return verdict;
@@ -170,7 +184,7 @@ show_anew(Operation operation, const LevelRequest *request)
 		item_settle(item);
 	(void) find_pool(operation, request, &pool);
 	if (pool != NULL)
-		counter_forget_level(pool->counter);
+		pool_renew(pool);
 	return pool_show(pool);
 }
 
@@ -184,7 +198,10 @@ change_level(Operation operation, const LevelRequest *request)
 	Change change = {.verdict = find_pool(operation, request, &pool)};
 
 	if (pool != NULL)
+	{
+		pool->gives_safety = true;
 		change.verdict = judge(operation, pool, request);
+	}
 	if (request_is_repeat(&key, is_ok(change.verdict), &change.verdict))
 		return (Change){.verdict = change.verdict, .shown = show_anew(operation, request)};
 	if (pool == NULL)

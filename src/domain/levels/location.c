@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "buckets/counter.h"
 #include "common/hashfn.h"
 #include "domain/levels/location.h"
 #include "tables/call.h"
@@ -162,6 +163,18 @@ location_by_number(const char *shop, int64 number)
 	return location;
 }
 
+/* For a call that must not miss a change whose news is still on its way to the copies */
+void
+location_read_afresh(const char *shop, int64 number)
+{
+	Known *known = palloc(sizeof(Known));
+
+	known->stored = (LocationRow){.number = number, .shop = shop};
+	known->waits = call_waits();
+	if (read_location(&known->stored, SIGHT_LATEST))
+		call_remember(MEMO_LOCATION, number, NULL, known);
+}
+
 /* NULL if it is unknown */
 const LocationRow *
 location_by_name(const char *shop, const char *name)
@@ -253,6 +266,37 @@ apply_settings(LocationRow *location, const int32 *priority, const bool *sellabl
 	return location->priority != before.priority || location->sellable != before.sellable;
 }
 
+/* What is available there has changed, for every pool that has rules. */
+static void
+unsettle_pools(const LocationRow *location)
+{
+	PolicyRow policy = {.pool_id = pool_id_of(0, location->number)};
+	RowScan *scan =
+		row_scan(POLICY_BY_POOL, &policy.row,
+				 (Range){.bound = BOUND_AT_LEAST, .sight = SIGHT_TRANSACTION, .fleeting = true});
+
+	while (row_next(scan, &policy.row) && location_of(policy.pool_id) == location->number)
+	{
+		if (strcmp(policy.shop, location->shop) == 0)
+			counter_mark_unsettled(policy.pool_id);
+	}
+	row_scan_end(scan);
+}
+
+/* For a row that is locked.  Returns whether anything has changed. */
+static bool
+change_settings(LocationRow *location, const int32 *priority, const bool *sellable)
+{
+	bool was_sellable = location->sellable;
+
+	if (!apply_settings(location, priority, sellable))
+		return false;
+	row_update(&location->row);
+	if (location->sellable != was_sellable)
+		unsettle_pools(location);
+	return true;
+}
+
 Verdict
 location_set(const char *shop, const char *name, const int32 *priority, const bool *sellable)
 {
@@ -273,9 +317,7 @@ location_set(const char *shop, const char *name, const int32 *priority, const bo
 		(void) apply_settings(&location, priority, sellable);
 		row_insert(TABLE_LOCATION, &location.row);
 	}
-	else if (apply_settings(&location, priority, sellable))
-		row_update(&location.row);
-	else
+	else if (!change_settings(&location, priority, sellable))
 		return REPLAYED;
 	table_announce_change(TABLE_LOCATION);
 	return ACCEPTED;

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "domain/levels/pool.h"
+#include "nodes/bitmapset.h"
 #include "tables/call.h"
 #include "tables/row.h"
 
@@ -22,32 +23,10 @@ item_locations(const StockItem *item)
 	return item->stored.locations.count > 0 ? item->stored.locations : (Numbers){1, &only_default};
 }
 
-/* Where the number is, or would be */
-static int
-place_among(Numbers numbers, int64 number)
-{
-	int low = 0;
-	int high = numbers.count;
-
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
-
-		if (numbers.at[middle] < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 bool
 item_is_at(const StockItem *item, int64 location)
 {
-	Numbers locations = item_locations(item);
-	int place = place_among(locations, location);
-
-	return place < locations.count && locations.at[place] == location;
+	return numbers_have(item_locations(item), location);
 }
 
 void
@@ -58,6 +37,29 @@ item_hold_whole(StockItem *item)
 	item_settle(item);
 	for (int i = 0; i < item->stored.locations.count; i++)
 		counter_hold_whole(pool_get(item, item->stored.locations.at[i])->counter);
+	for (int i = 0; i < item->stored.backorder_locations.count; i++)
+		counter_hold_whole(pool_allowance(pool_get(item, item->stored.backorder_locations.at[i])));
+}
+
+/* For many StockItems, in the order of their ids, whose levels the call has yet to read */
+void
+items_read_levels(const List *items)
+{
+	int64 first_id = ((const StockItem *) linitial(items))->stored.id;
+	int64 last_id = ((const StockItem *) llast(items))->stored.id;
+	Bitmapset *stocked = NULL;
+	ListCell *cell;
+
+	foreach (cell, items)
+	{
+		Numbers locations = item_locations(lfirst(cell));
+
+		for (int i = 0; i < locations.count; i++)
+			stocked =
+				bms_add_member(stocked, location_of(pool_get(lfirst(cell), locations.at[i])->id));
+	}
+	for (int number = -1; (number = bms_next_member(stocked, number)) >= 0;)
+		counters_read_range(pool_id_of(first_id, number), pool_id_of(last_id, number));
 }
 
 /* The sums over its locations.  The item may be NULL. */
@@ -86,7 +88,7 @@ pool_get(StockItem *item, int64 location)
 	if (pool == NULL)
 	{
 		pool = palloc(sizeof(Pool));
-		*pool = (Pool){item, id, counter_get(id), call_refreshes(), 0};
+		*pool = (Pool){.item = item, .id = id, .counter = counter_get(id), .capacity = NO_NUMBER};
 		call_remember(MEMO_POOL, id, NULL, pool);
 	}
 	return pool;
@@ -173,35 +175,18 @@ pool_is_new(const Pool *pool)
 	return !pool_exists(pool);
 }
 
-static void
-write_item(void *arg)
-{
-	row_update(&((StockItem *) arg)->stored.row);
-}
-
 /* Adds a pool to those that the item's row lists. */
 void
 pool_list(const Pool *pool)
 {
 	StockItem *item = pool->item;
 	Numbers before;
-	int16 *after;
-	int place;
 
-	if (!item->relisted)
-	{
-		item_lock_row(item);
-		call_at_end(write_item, item);
-	}
+	item_edit(item);
 	before = item_locations(item);
-	place = place_among(before, location_of(pool->id));
-	after = palloc((before.count + 1) * sizeof(int16));
-	memcpy(after, before.at, place * sizeof(int16));
-	after[place] = location_of(pool->id);
-	memcpy(after + place + 1, before.at + place, (before.count - place) * sizeof(int16));
+	item->stored.locations = numbers_toggle(before, location_of(pool->id));
 	if (item->relisted)
 		pfree(before.at);
-	item->stored.locations = (Numbers){before.count + 1, after};
 	item->relisted = true;
 }
 
@@ -224,60 +209,51 @@ pool_level(const Pool *pool)
 	return pool_exists(pool) ? counter_level(pool->counter) : (Level){0};
 }
 
+/* NULL unless it takes backorders, or has some waiting; see allowance.c */
+Counter *
+pool_allowance(const Pool *pool)
+{
+	return numbers_have(pool->item->stored.backorder_locations, location_of(pool->id))
+			   ? counter_get(allowance_id_of(pool->id))
+			   : NULL;
+}
+
+/* Its level and its backorders are read again, if they were read with an earlier snapshot. */
+void
+pool_renew(const Pool *pool)
+{
+	Counter *allowance = pool_allowance(pool);
+
+	counter_renew_level(pool->counter);
+	if (allowance != NULL)
+		counter_renew_level(allowance);
+}
+
+int64
+pool_backordered(const Pool *pool)
+{
+	Counter *allowance = pool_allowance(pool);
+
+	return allowance != NULL ? counter_level(allowance).figures.reserved : 0;
+}
+
+/* Of so many of its available units, those that backorders leave */
+int64
+pool_unclaimed(const Pool *pool, int64 units)
+{
+	return units > 0 ? Max(units - pool_backordered(pool), 0) : 0;
+}
+
 /* The pool may be NULL. */
 Shown
 pool_show(const Pool *pool)
 {
 	Level level;
+	int64 units;
 
 	if (pool == NULL)
 		return (Shown){0};
 	level = pool_level(pool);
-	return (Shown){
-		true,
-		level.figures.available > 0 && pool_location(pool)->sellable ? level.figures.available : 0,
-		level.version};
-}
-
-/* The sale may be zero. */
-static bool
-is_contended(const Line *line, int64 sale_id, int64 sale_units)
-{
-	return counter_is_contended(line->pool->counter, line->quantity) ||
-		   (sale_id != 0 && counter_is_contended(quota_get(sale_id), sale_units) &&
-			item_is_in_sale(line->item, sale_id));
-}
-
-static void
-add_short(Detail *detail, const Line *line)
-{
-	detail_short(detail, line->sku, line->quantity, pool_level(line->pool).figures.available);
-	counter_note_refusal(line->pool->counter);
-}
-
-/*
- * Whether the units exist in each line's pool, and if so whether the call could get at them and
- * at so many of this sale's quota.
- */
-Verdict
-lines_check_stock(Lines lines, int64 sale_id, int64 sale_units)
-{
-	Detail detail = {0};
-	bool exist;
-
-	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
-	{
-		if (!pool_exists(line->pool) || !counter_has(line->pool->counter, line->quantity))
-			add_short(&detail, line);
-	}
-	exist = detail.list_name == NULL;
-	for (const Line *line = lines.at; exist && line < lines.at + lines.count; line++)
-	{
-		if (!is_contended(line, sale_id, sale_units))
-			continue;
-		if (detail.list_name == NULL)
-			detail_bool(&detail, "contended", true);
-		add_short(&detail, line);
-	}
-	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
+	units = pool_unclaimed(pool, level.figures.available);
+	return (Shown){true, units > 0 && pool_location(pool)->sellable ? units : 0, level.version};
 }

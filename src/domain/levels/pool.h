@@ -18,6 +18,7 @@ typedef struct Shown
 extern Numbers item_locations(const StockItem *item);
 extern bool item_is_at(const StockItem *item, int64 location);
 extern void item_hold_whole(StockItem *item);
+extern void items_read_levels(const List *items);
 extern Shown item_show(StockItem *item);
 
 extern Pool *pool_get(StockItem *item, int64 location);
@@ -29,8 +30,10 @@ extern bool pool_is_new(const Pool *pool);
 extern void pool_open(Pool *pool);
 extern void pool_list(const Pool *pool);
 extern Level pool_level(const Pool *pool);
+extern Counter *pool_allowance(const Pool *pool);
+extern void pool_renew(const Pool *pool);
+extern int64 pool_backordered(const Pool *pool);
+extern int64 pool_unclaimed(const Pool *pool, int64 units);
 extern Shown pool_show(const Pool *pool);
-
-extern Verdict lines_check_stock(Lines lines, int64 sale_id, int64 sale_units);
 
 #endif

@@ -18,7 +18,6 @@ typedef struct Amendment
 	Sourcing added;	 /* the units by which items grow */
 	int16 kept_location;
 	int64 sale_units_given_up;
-
 } Amendment;
 
 static Verdict
@@ -74,25 +73,26 @@ plan_lines(Amendment *amendment, Lines wanted)
 	const OrderRow *order = amendment->order;
 	const List *items = order_items_by_preference(order);
 	int64 *before = order_units_left(order);
-	int64 *kept = order_no_units(order);
 	Lines added = {0, palloc(wanted.count * sizeof(Line))};
 	bool gives_up = false;
 
+	amendment->given_up = order_units_left(order);
 	for (const Line *line = wanted.at; line < wanted.at + wanted.count; line++)
 	{
-		int64 more =
-			item_lines_draw(item_lines_of(items, line->sku), line->quantity, before, false, kept);
+		const ItemLines *own = item_lines_of(items, line->sku);
+		int64 more = line->quantity - item_lines_sum(own, before);
+		ListCell *cell;
 
+		foreach (cell, own->indexes)
+			amendment->given_up[lfirst_int(cell)] = 0;
 		if (more > 0)
 			added.at[added.count++] =
 				(Line){.sku = line->sku, .quantity = more, .item = line->item};
+		else
+			(void) item_lines_give_up(order, own, -more, before, amendment->given_up);
 	}
-	amendment->given_up = order_no_units(order);
 	for (int i = 0; i < order->lines.count; i++)
-	{
-		amendment->given_up[i] = before[i] - kept[i];
 		gives_up |= amendment->given_up[i] > 0;
-	}
 
 	amendment->sale_units_given_up = order_sale_units_among(order, amendment->given_up);
 	amendment->added = (Sourcing){.shop = order->shop,

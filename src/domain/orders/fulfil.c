@@ -18,7 +18,8 @@ static int64
 units_left(const OrderLine *line, Movement movement)
 {
 	return movement == RETURN ? line->shipped - line->returned
-							  : line->quantity - line->shipped - line->cancelled;
+							  : line->quantity - line->shipped - line->cancelled -
+									(movement == SHIP ? line->backordered : 0);
 }
 
 static int64 *
@@ -36,6 +37,21 @@ is_at(const OrderLine *line, const LocationRow *location)
 	return location == NULL || location_of(line->pool_id) == location->number;
 }
 
+/* Of these lines, or of all, the units that a parcel from this location has to wait for */
+static int64
+units_awaited(const OrderRow *order, const ItemLines *lines, const LocationRow *location)
+{
+	int64 units = 0;
+
+	for (int i = 0; i < order->lines.count; i++)
+	{
+		if (is_at(&order->lines.at[i], location) &&
+			(lines == NULL || list_member_int(lines->indexes, i)))
+			units += order->lines.at[i].backordered;
+	}
+	return units;
+}
+
 /* With nothing left to move, it is a replay if some have been moved where this call would. */
 static Verdict
 choose_all(const OrderRow *order, Movement movement, const LocationRow *only, const int64 *room)
@@ -49,6 +65,8 @@ choose_all(const OrderRow *order, Movement movement, const LocationRow *only, co
 		any_moved |=
 			is_at(&order->lines.at[i], only) && *units_moved(&order->lines.at[i], movement) > 0;
 	}
+	if (!any_left && movement == SHIP && units_awaited(order, NULL, only) > 0)
+		return REFUSED(BACKORDERED);
 	return any_left ? ACCEPTED : any_moved ? REPLAYED : REFUSED(EXCEEDS_ORDER);
 }
 
@@ -75,11 +93,12 @@ draw_on_hand(const OrderRow *order, const ItemLines *lines, int64 wanted, const 
 	foreach (cell, lines->indexes)
 		on_hand[lfirst_int(cell)] =
 			units_on_hand(&order->lines.at[lfirst_int(cell)], room[lfirst_int(cell)]);
-	return item_lines_draw(lines, wanted, on_hand, false, units);
+	return item_lines_draw(lines, wanted, on_hand, units);
 }
 
 static Verdict
-choose_some(const OrderRow *order, Movement movement, Lines lines, const int64 *room, int64 *units)
+choose_some(const OrderRow *order, Movement movement, const LocationRow *only, Lines lines,
+			const int64 *room, int64 *units)
 {
 	const List *items = order_items_by_preference(order);
 
@@ -89,8 +108,13 @@ choose_some(const OrderRow *order, Movement movement, Lines lines, const int64 *
 		int64 wanted = movement == SHIP ? draw_on_hand(order, own, line->quantity, room, units)
 										: line->quantity;
 
-		if (item_lines_draw(own, wanted, room, movement == CANCEL, units) > 0)
-			return REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
+		wanted = movement == CANCEL ? item_lines_give_up(order, own, wanted, room, units)
+									: item_lines_draw(own, wanted, room, units);
+		if (wanted == 0)
+			continue;
+		return movement == SHIP && wanted <= units_awaited(order, own, only)
+				   ? REFUSED_WITH(BACKORDERED, detail_of("sku", line->sku))
+				   : REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
 	}
 	return ACCEPTED;
 }
@@ -109,13 +133,20 @@ choose_units(const OrderRow *order, const OrderRequest *request, Movement moveme
 	if (!is_ok(*verdict))
 		return false;
 
+	/* Without a key, a retry could send off units that have arrived since the first try. */
+	if (movement == SHIP && request->idempotency_key == NULL &&
+		units_awaited(order, NULL, NULL) > 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("idempotency_key must not be null while the order has backordered units")));
+
 	only = movement == SHIP ? only : NULL;
 	for (int i = 0; i < order->lines.count; i++)
 		room[i] = is_at(&order->lines.at[i], only) ? units_left(&order->lines.at[i], movement) : 0;
 	*units = request->lines.count == 0 ? room : order_no_units(order);
 	*verdict = request->lines.count == 0
 				   ? choose_all(order, movement, only, room)
-				   : choose_some(order, movement, request->lines, room, *units);
+				   : choose_some(order, movement, only, request->lines, room, *units);
 	return is_ok(*verdict) && !verdict->replayed;
 }
 
@@ -167,7 +198,7 @@ order_ship(OrderRow *order, const OrderRequest *request)
 	if (order->in_review)
 		return REFUSED(IN_REVIEW);
 
-	order_need_items(&needs, order, units);
+	order_need_pools(&needs, order, units);
 	needs_hold(&needs);
 	verdict = check_on_hand(order, units);
 	if (!is_ok(verdict))

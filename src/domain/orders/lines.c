@@ -44,7 +44,7 @@ has_changed(const OrderLine *line, const OrderLine *stored)
 {
 	return line->quantity != stored->quantity || line->shipped != stored->shipped ||
 		   line->cancelled != stored->cancelled || line->returned != stored->returned ||
-		   line->sale_units != stored->sale_units;
+		   line->sale_units != stored->sale_units || line->backordered != stored->backordered;
 }
 
 /* The views show an item under its first line, and add the lines that repeat it. */
@@ -103,13 +103,17 @@ void
 order_sum_up(OrderRow *order)
 {
 	bool units_left = false;
+	bool units_held = false;
 
 	for (const OrderLine *line = order->lines.at; line < order->lines.at + order->lines.count;
 		 line++)
+	{
 		units_left |= line->quantity > line->shipped + line->cancelled;
+		units_held |= line->quantity > line->shipped + line->cancelled + line->backordered;
+	}
 	order->first = order->lines.at[0];
 	order->more_lines = order->lines.count - 1;
-	order->to_ship = order->status == ORDER_PAID && units_left;
+	order->to_ship = order->status == ORDER_PAID && units_held;
 	order->finished =
 		order->status == ORDER_CANCELLED || (order->status == ORDER_PAID && !units_left);
 }

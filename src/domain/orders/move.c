@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "domain/orders/order.h"
-
 #include "tables/call.h"
 
 typedef struct Move
@@ -27,7 +26,7 @@ plan_item(Move *move, const ItemLines *lines, int64 wanted, const int64 *left,
 
 	if (missing <= 0)
 		return;
-	(void) item_lines_draw(lines, missing, elsewhere, true, move->given_up);
+	(void) item_lines_give_up(move->order, lines, missing, elsewhere, move->given_up);
 	move->taken.at[move->taken.count++] = (Line){.sku = lines->sku, .quantity = missing};
 }
 
@@ -41,7 +40,9 @@ plan(Move *move)
 	int64 *elsewhere = order_no_units(order);
 
 	for (int i = 0; i < order->lines.count; i++)
-		elsewhere[i] = location_of(order->lines.at[i].pool_id) != move->location ? left[i] : 0;
+		elsewhere[i] = location_of(order->lines.at[i].pool_id) != move->location
+						   ? left[i]
+						   : order->lines.at[i].backordered;
 	move->given_up = order_no_units(order);
 	move->taken.at = palloc(list_length(items) * sizeof(Line));
 
@@ -65,8 +66,10 @@ try_move(void *arg)
 {
 	Move *move = arg;
 	OrderRow *order = move->order;
-	Sourcing sourcing = {
-		.shop = order->shop, .lines = move->taken, .locations = {1, &move->location}};
+	Sourcing sourcing = {.shop = order->shop,
+						 .lines = move->taken,
+						 .locations = {1, &move->location},
+						 .from_stock = true};
 	Needs needs = {0};
 
 	move->verdict = lines_resolve(order->shop, move->taken);

@@ -128,6 +128,8 @@ order_announce(const OrderRow *order, News news)
 	detail_text(&detail, "buyer", order->buyer);
 	if (news.payment_ref != NULL)
 		detail_text(&detail, "payment_ref", news.payment_ref);
+	if (news.location != NULL)
+		detail_text(&detail, "location", news.location);
 	if (news.kind == EVENT_CANCELLED)
 		detail_text(&detail, "reason", order->cancel_reason);
 	if (news.kind == EVENT_RETURNED)
@@ -179,13 +181,40 @@ order_units_left(const OrderRow *order)
 	return units;
 }
 
+/* The same, without those that are backordered */
+int64 *
+order_units_held(const OrderRow *order)
+{
+	int64 *units = order_units_left(order);
+
+	for (int i = 0; i < order->lines.count; i++)
+		units[i] -= order->lines.at[i].backordered;
+	return units;
+}
+
+/* To change units that the order holds */
 void
-order_need_items(Needs *needs, const OrderRow *order, const int64 *units)
+order_need_pools(Needs *needs, const OrderRow *order, const int64 *units)
 {
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
 			need_line(needs, &order->lines.at[i]);
+	}
+}
+
+/* To give units up, of which a line's backordered ones go first */
+void
+order_need_items(Needs *needs, const OrderRow *order, const int64 *units)
+{
+	for (int i = 0; i < order->lines.count; i++)
+	{
+		const OrderLine *line = &order->lines.at[i];
+
+		if (units[i] > line->backordered)
+			need_line(needs, line);
+		if (units[i] > 0 && line->backordered > 0)
+			need_backorder(needs, line);
 	}
 }
 
@@ -247,8 +276,8 @@ order_needs_to_give_back(const OrderRow *order, const int64 *units)
 }
 
 /* Changes by so many the units that the order holds of a line's pool. */
-static void
-promise(const OrderRow *order, const OrderLine *line, int64 units, Cause cause)
+void
+order_promise(const OrderRow *order, const OrderLine *line, int64 units, Cause cause)
 {
 	bool paid = order->status == ORDER_PAID;
 
@@ -256,12 +285,22 @@ promise(const OrderRow *order, const OrderLine *line, int64 units, Cause cause)
 		order_move(order, line, 0, paid ? 0 : units, paid ? units : 0, cause);
 }
 
+static void
+give_up(const OrderRow *order, OrderLine *line, int64 units, Cause cause)
+{
+	int64 awaited = Min(units, line->backordered);
+
+	if (awaited > 0)
+		backorder_drop(order, line, awaited);
+	order_promise(order, line, awaited - units, cause);
+}
+
 /* Makes reserved or allocated units available again.  The items and counts are held. */
 void
 order_give_back(OrderRow *order, const int64 *units, Cause cause)
 {
 	for (int i = 0; i < order->lines.count; i++)
-		promise(order, &order->lines.at[i], -units[i], cause);
+		give_up(order, &order->lines.at[i], units[i], cause);
 	order_uncount(order, units);
 }
 
@@ -272,13 +311,17 @@ order_exchange(OrderRow *order, const int64 *given_up, const Sourcing *taken, Ca
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		order->lines.at[i].quantity -= given_up[i];
-		promise(order, &order->lines.at[i], -given_up[i], cause);
+		give_up(order, &order->lines.at[i], given_up[i], cause);
 	}
 	for (const Source *source = taken->sources; source < taken->sources + taken->count; source++)
 	{
 		int i = order_add_line(order, source->pool);
+		OrderLine *line = &order->lines.at[i];
 
-		order->lines.at[i].quantity += source->units;
-		promise(order, &order->lines.at[i], source->units, cause);
+		line->quantity += source->units + source->backordered;
+		line->backordered += source->backordered;
+		order_promise(order, line, source->units, cause);
+		if (source->backordered > 0)
+			backorder_add(order, line, source->backordered);
 	}
 }

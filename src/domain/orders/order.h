@@ -52,6 +52,7 @@ typedef struct News
 	EventKind kind;
 	const char *payment_ref;
 	const int64 *units; /* by line, if not the order's quantities */
+	const char *location;
 	bool restock;
 } News;
 
@@ -74,13 +75,15 @@ extern void order_move(const OrderRow *order, const OrderLine *line, int64 on_ha
 					   int64 allocated, Cause cause);
 extern int64 *order_no_units(const OrderRow *order);
 extern int64 *order_units_left(const OrderRow *order);
+extern int64 *order_units_held(const OrderRow *order);
+extern void order_need_pools(Needs *needs, const OrderRow *order, const int64 *units);
 extern void order_need_items(Needs *needs, const OrderRow *order, const int64 *units);
 extern int64 order_sale_units_among(const OrderRow *order, const int64 *units);
 extern int64 order_drop_sale_units(OrderRow *order, const int64 *units);
 extern void order_need_counts(Needs *needs, const OrderRow *order, const int64 *units);
 extern void order_uncount(OrderRow *order, const int64 *units);
 extern Needs order_needs_to_give_back(const OrderRow *order, const int64 *units);
-
+extern void order_promise(const OrderRow *order, const OrderLine *line, int64 units, Cause cause);
 extern void order_exchange(OrderRow *order, const int64 *given_up, const Sourcing *taken,
 						   Cause cause);
 extern void order_give_back(OrderRow *order, const int64 *units, Cause cause);
@@ -96,10 +99,16 @@ extern List *order_items(const OrderRow *order);
 extern List *order_items_by_preference(const OrderRow *order);
 extern const ItemLines *item_lines_of(const List *items, const char *sku);
 extern int64 item_lines_sum(const ItemLines *lines, const int64 *units);
-extern int64 item_lines_draw(const ItemLines *lines, int64 wanted, const int64 *room,
-							 bool worst_first, int64 *units);
+extern int64 item_lines_draw(const ItemLines *lines, int64 wanted, const int64 *room, int64 *units);
+extern int64 item_lines_give_up(const OrderRow *order, const ItemLines *lines, int64 wanted,
+								const int64 *room, int64 *units);
 extern int order_compare_locations(const OrderRow *order, int64 a, int64 b);
 extern void order_describe_sources(const OrderRow *order, Detail *detail);
+
+/* backorder.c */
+extern void backorder_add(const OrderRow *order, const OrderLine *line, int64 units);
+extern void backorder_drop(const OrderRow *order, OrderLine *line, int64 units);
+extern void backorder_shorten(BackorderRow *entry, int64 units);
 
 /* cancel.c */
 extern void order_cancel_now(OrderRow *order, const char *reason);

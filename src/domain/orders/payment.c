@@ -148,7 +148,7 @@ order_confirm_payment(OrderRow *order, const OrderRequest *request)
 {
 	const char *ref = request->payment_ref;
 	Verdict verdict = order_check_step(order, STEP_CONFIRM);
-	int64 *units = order_units_left(order);
+	int64 *units = order_units_held(order);
 	Needs needs = {0};
 
 	if (order->status == ORDER_PAID && same_text(order->payment_ref, ref))
@@ -156,7 +156,7 @@ order_confirm_payment(OrderRow *order, const OrderRequest *request)
 	if (!is_ok(verdict))
 		return owe_refund(order, ref, verdict);
 
-	order_need_items(&needs, order, units);
+	order_need_pools(&needs, order, units);
 	needs_hold(&needs);
 	switch_payment(order, ref, PAYMENT_PAID);
 	order_enter(order, ORDER_PAID);

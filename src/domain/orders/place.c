@@ -94,7 +94,8 @@ lines_follow_plan(const Attempt *attempt)
 		const OrderLine *line = &attempt->lines.at[i];
 
 		if (line->pool_id != sourcing->sources[i].pool->id ||
-			line->quantity != sourcing->sources[i].units ||
+			line->quantity - line->backordered != sourcing->sources[i].units ||
+			line->backordered != sourcing->sources[i].backordered ||
 			line->sale_units != sale_units_of(sourcing, i))
 			return false;
 	}
@@ -112,8 +113,9 @@ make_lines(Attempt *attempt)
 		const Source *source = &sourcing->sources[i];
 
 		attempt->lines.at[i] = (OrderLine){.pool_id = source->pool->id,
-										   .quantity = source->units,
-										   .placed = source->units,
+										   .quantity = source->units + source->backordered,
+										   .placed = source->units + source->backordered,
+										   .backordered = source->backordered,
 										   .sale_units = sale_units_of(sourcing, i),
 										   .sku = source->line->sku};
 	}
@@ -251,7 +253,10 @@ may_be_accepted(const Attempt *attempt)
 	return is_ok(attempt->screened) && attempt->key->state != KEY_USED;
 }
 
-/* Gives the lines the ids and the time of their movements, in the caller's order. */
+/*
+ * Gives the lines the ids and the time of their movements, in the caller's order.  A line with
+ * backordered units stands for no movement, since it does not reserve what was placed.
+ */
 static void
 stamp(const Attempt *attempts, int count)
 {
@@ -270,7 +275,7 @@ stamp(const Attempt *attempts, int count)
 	{
 		for (int i = 0; may_be_accepted(attempt) && i < attempt->lines.count; i++)
 		{
-			attempt->lines.at[i].movement_id = id++;
+			attempt->lines.at[i].movement_id = attempt->lines.at[i].backordered == 0 ? id++ : 0;
 			attempt->lines.at[i].moved_at = now;
 			attempt->lines.at[i].actor = actor;
 		}
@@ -426,8 +431,26 @@ draft_stands(const Attempt *attempt)
 
 	return key->drafted_for == attempt &&
 		   key->order.first.movement_id == attempt->lines.at[0].movement_id &&
+		   key->order.first.moved_at == attempt->lines.at[0].moved_at &&
 		   key->order.hold_until - key->order.created_at == ttl_of(attempt) &&
 		   attempt->address_hash == 0;
+}
+
+static void
+take_units(const OrderRow *order, const Sourcing *sourcing)
+{
+	for (int i = 0; i < sourcing->count; i++)
+	{
+		const Source *source = &sourcing->sources[i];
+
+		if (source->backordered == 0)
+			(void) counter_move(source->pool->counter, 0, source->units, 0);
+		else
+		{
+			order_promise(order, &order->lines.at[i], source->units, (Cause){.kind = "reserve"});
+			backorder_add(order, &order->lines.at[i], source->backordered);
+		}
+	}
 }
 
 static void
@@ -439,10 +462,8 @@ accept_order(Attempt *attempt)
 	{
 		make_lines(attempt);
 		stamp(attempt, 1);
+		attempt->key->drafted_for = NULL;
 	}
-	for (int i = 0; i < attempt->lines.count; i++)
-		(void) counter_move(attempt->sourcing.sources[i].pool->counter, 0,
-							attempt->lines.at[i].quantity, 0);
 	if (attempt->sale != NULL)
 		sale_add_to_counts(attempt->sale->stored.id, attempt->placement->facts.buyer,
 						   attempt->sourcing.sale_units);
@@ -459,6 +480,7 @@ accept_order(Attempt *attempt)
 		row_update(&order->row);
 	}
 	order_write_lines(order, 0);
+	take_units(order, &attempt->sourcing);
 	attempt->key->state = KEY_USED;
 	order_note_deadline(order);
 	order_announce(order, (News){.kind = EVENT_PLACED});
@@ -562,7 +584,8 @@ static bool
 may_have_to_give_back(const Attempt *attempts, int count)
 {
 	return has_choice(attempts, count) &&
-		   (count > 1 || attempts->sale != NULL || attempts->lines.count > 1);
+		   (count > 1 || attempts->sale != NULL || attempts->lines.count > 1 ||
+			attempts->placement->lines.at[0].item->stored.backorder_locations.count > 0);
 }
 
 static bool

@@ -116,20 +116,41 @@ item_lines_sum(const ItemLines *lines, const int64 *units)
 	return sum;
 }
 
-/* Adds so many to the lines' units, in turn, each up to its room.  Returns how many did not fit. */
-int64
-item_lines_draw(const ItemLines *lines, int64 wanted, const int64 *room, bool worst_first,
-				int64 *units)
+/* Adds up to so many to a line's units, as far as it has room.  Returns how many did not fit. */
+static int64
+draw(int64 *units, int64 wanted, int64 room)
 {
-	int count = list_length(lines->indexes);
+	int64 drawn = Min(wanted, room - *units);
 
-	for (int n = 0; n < count; n++)
+	*units += drawn;
+	return wanted - drawn;
+}
+
+/* The same for an item's lines, in turn */
+int64
+item_lines_draw(const ItemLines *lines, int64 wanted, const int64 *room, int64 *units)
+{
+	ListCell *cell;
+
+	foreach (cell, lines->indexes)
+		wanted = draw(&units[lfirst_int(cell)], wanted, room[lfirst_int(cell)]);
+	return wanted;
+}
+
+/* The same from the last line back, and backordered units before any other */
+int64
+item_lines_give_up(const OrderRow *order, const ItemLines *lines, int64 wanted, const int64 *room,
+				   int64 *units)
+{
+	for (int pass = 0; pass < 2; pass++)
 	{
-		int i = list_nth_int(lines->indexes, worst_first ? count - 1 - n : n);
-		int64 drawn = Min(wanted, room[i] - units[i]);
+		for (int n = list_length(lines->indexes) - 1; n >= 0; n--)
+		{
+			int i = list_nth_int(lines->indexes, n);
 
-		units[i] += drawn;
-		wanted -= drawn;
+			wanted = draw(&units[i], wanted,
+						  pass == 0 ? Min(room[i], order->lines.at[i].backordered) : room[i]);
+		}
 	}
 	return wanted;
 }
@@ -141,12 +162,13 @@ compare_skus(const ListCell *a, const ListCell *b)
 }
 
 static bool
-is_all_at_default(const OrderRow *order)
+is_all_held_at_default(const OrderRow *order)
 {
 	for (const OrderLine *line = order->lines.at; line < order->lines.at + order->lines.count;
 		 line++)
 	{
-		if (location_of(line->pool_id) != DEFAULT_LOCATION && line->quantity > line->cancelled)
+		if (line->backordered > 0 ||
+			(location_of(line->pool_id) != DEFAULT_LOCATION && line->quantity > line->cancelled))
 			return false;
 	}
 	return true;
@@ -162,16 +184,16 @@ describe_source(const OrderRow *order, const OrderLine *line, Detail *detail)
 	detail_text(&entry, "sku", line->sku);
 	detail_text(&entry, "location",
 				location_by_number(order->shop, location_of(line->pool_id))->location);
-	detail_number(&entry, "quantity", line->quantity - line->cancelled);
-	detail_number(&entry, "backordered", 0);
+	detail_number(&entry, "quantity", line->quantity - line->cancelled - line->backordered);
+	detail_number(&entry, "backordered", line->backordered);
 	detail_add_entry(detail, "sources", &entry);
 }
 
-/* Adds nothing for an order that a shop without locations could have. */
+/* Adds nothing for an order that a shop without locations or backorders could have. */
 void
 order_describe_sources(const OrderRow *order, Detail *detail)
 {
-	List *items = is_all_at_default(order) ? NIL : order_items_by_preference(order);
+	List *items = is_all_held_at_default(order) ? NIL : order_items_by_preference(order);
 	ListCell *item;
 	ListCell *index;
 

@@ -14,14 +14,6 @@
 #include "nodes/bitmapset.h"
 #include "tables/call.h"
 
-/* Which of a pool's units a plan may count on */
-typedef enum Supply
-{
-	SUPPLY_COMMITTED,
-	SUPPLY_IN_REACH, /* those for which waiting is not known to be a deadlock */
-	SUPPLY_HELD
-} Supply;
-
 /* A name that comes again is dropped. */
 Verdict
 sourcing_resolve_locations(const char *shop, const List *names, Numbers *locations)
@@ -49,7 +41,7 @@ may_be_plain(const Sourcing *sourcing)
 {
 	for (int i = 0; i < sourcing->lines.count; i++)
 	{
-		if (sourcing->lines.at[i].item->stored.locations.count > 0)
+		if (!item_is_plain(sourcing->lines.at[i].item))
 			return false;
 	}
 	return sourcing->locations.count == 0;
@@ -97,23 +89,28 @@ find_candidates(Sourcing *sourcing)
 static int64
 units_at(const Line *line, const LocationRow *location, Supply supply, int64 wanted)
 {
-	Pool *pool;
-	int64 out_of_reach;
+	return item_is_at(line->item, location->number)
+			   ? pool_supply(pool_get(line->item, location->number), supply, wanted)
+			   : 0;
+}
 
-	if (!item_is_at(line->item, location->number))
-		return 0;
-	pool = pool_get(line->item, location->number);
-	if (supply == SUPPLY_HELD)
-		return Min(counter_held_units(pool->counter), wanted);
+/* The first of these locations at which so many of a line's units may be backordered, if any */
+static const LocationRow *
+backorder_location(const Sourcing *sourcing, const Line *line, const List *locations, Supply supply,
+				   int64 units)
+{
+	Numbers possible = line->item->stored.backorder_locations;
+	ListCell *cell;
 
-	if (pool->refreshes != call_refreshes())
-		counter_forget_level(pool->counter);
-	pool->refreshes = call_refreshes();
-	out_of_reach = supply == SUPPLY_IN_REACH ? counter_out_of_reach(pool->counter) : 0;
-	if (counter_has(pool->counter, wanted + out_of_reach))
-		return wanted;
-	counter_note_refusal(pool->counter);
-	return Max(counter_level(pool->counter).figures.available - out_of_reach, 0);
+	foreach (cell, sourcing->from_stock || possible.count == 0 ? NIL : locations)
+	{
+		const LocationRow *location = lfirst(cell);
+
+		if (numbers_have(possible, location->number) &&
+			allowance_covers(pool_get(line->item, location->number), supply, units))
+			return location;
+	}
+	return NULL;
 }
 
 static bool
@@ -131,7 +128,24 @@ add_source(Sourcing *sourcing, const Line *line, const LocationRow *location, in
 	if (sourcing->count > 0 && sourcing->count % lines == 0)
 		sourcing->sources = repalloc(sourcing->sources, (sourcing->count + lines) * sizeof(Source));
 	sourcing->sources[sourcing->count++] =
-		(Source){line, pool_get(line->item, location->number), units};
+		(Source){line, pool_get(line->item, location->number), units, 0};
+}
+
+/* For the line whose sources were added last */
+static void
+add_backorder(Sourcing *sourcing, const Line *line, const LocationRow *location, int64 units)
+{
+	const Pool *pool = pool_get(line->item, location->number);
+	int i = sourcing->count - 1;
+
+	while (i >= 0 && sourcing->sources[i].line == line && sourcing->sources[i].pool != pool)
+		i--;
+	if (i < 0 || sourcing->sources[i].line != line)
+	{
+		i = sourcing->count;
+		add_source(sourcing, line, location, 0);
+	}
+	sourcing->sources[i].backordered = units;
 }
 
 static bool
@@ -156,13 +170,14 @@ plan_at_one_location(Sourcing *sourcing, Supply supply)
 }
 
 static bool
-plan_line(Sourcing *sourcing, const Line *line, Supply supply)
+plan_line(Sourcing *sourcing, const Line *line, const List *locations, Supply supply)
 {
 	int64 missing = line->quantity;
+	const LocationRow *awaited;
 	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
-	foreach (cell, sourcing->candidates)
+	foreach (cell, list_length(locations) > 1 ? locations : NIL)
 	{
 		if (has_line(line, lfirst(cell), supply))
 		{
@@ -170,7 +185,7 @@ plan_line(Sourcing *sourcing, const Line *line, Supply supply)
 			return true;
 		}
 	}
-	foreach (cell, sourcing->candidates)
+	foreach (cell, locations)
 	{
 		int64 units = missing > 0 ? units_at(line, lfirst(cell), supply, missing) : 0;
 
@@ -178,21 +193,42 @@ plan_line(Sourcing *sourcing, const Line *line, Supply supply)
 			add_source(sourcing, line, lfirst(cell), units);
 		missing -= units;
 	}
-	return missing == 0;
+	awaited = missing > 0 ? backorder_location(sourcing, line, locations, supply, missing) : NULL;
+	if (awaited != NULL)
+		add_backorder(sourcing, line, awaited, missing);
+	return missing == 0 || awaited != NULL;
+}
+
+static bool
+plan_lines(Sourcing *sourcing, const List *locations, Supply supply)
+{
+	sourcing->count = 0;
+	for (int i = 0; i < sourcing->lines.count; i++)
+	{
+		if (!plan_line(sourcing, &sourcing->lines.at[i], locations, supply))
+			return false;
+	}
+	return true;
 }
 
 static bool
 make_plan(Sourcing *sourcing, Supply supply)
 {
+	ListCell *cell;
+
 	sourcing->count = 0;
-	if (sourcing->lines.count == 0 || plan_at_one_location(sourcing, supply))
+	if (list_length(sourcing->candidates) <= 1)
+		return plan_lines(sourcing, sourcing->candidates, supply);
+	if (plan_at_one_location(sourcing, supply))
 		return true;
-	for (int i = 0; i < sourcing->lines.count; i++)
+	if (!sourcing->unsplit)
+		return plan_lines(sourcing, sourcing->candidates, supply);
+	foreach (cell, sourcing->candidates)
 	{
-		if (sourcing->unsplit || !plan_line(sourcing, &sourcing->lines.at[i], supply))
-			return false;
+		if (plan_lines(sourcing, list_make1(lfirst(cell)), supply))
+			return true;
 	}
-	return true;
+	return false;
 }
 
 static int64
@@ -241,7 +277,10 @@ refuse(const Sourcing *sourcing, Supply supply)
 	for (const Line *line = sourcing->lines.at; line < sourcing->lines.at + sourcing->lines.count;
 		 line++)
 	{
-		if (units_among(line, locations, supply) < line->quantity ||
+		int64 missing = line->quantity - units_among(line, locations, supply);
+
+		if ((missing > 0 &&
+			 backorder_location(sourcing, line, locations, supply, missing) == NULL) ||
 			(supply == SUPPLY_HELD && item_is_in_sale(line->item, sourcing->sale_id)))
 			detail_short(&detail, line->sku, line->quantity,
 						 units_among(line, locations, SUPPLY_COMMITTED));
@@ -280,7 +319,7 @@ sourcing_plan(Sourcing *sourcing)
 			 sourcing->is_plain && sourcing->count < sourcing->lines.count; line++)
 		{
 			line->pool = &line->item->home;
-			sourcing->sources[sourcing->count++] = (Source){line, line->pool, line->quantity};
+			sourcing->sources[sourcing->count++] = (Source){line, line->pool, line->quantity, 0};
 		}
 	}
 	return sourcing->is_plain ? check_plain(sourcing) : plan_in_reach(sourcing);
@@ -292,13 +331,43 @@ sourcing_need(Needs *needs, const Sourcing *sourcing)
 {
 	for (const Source *source = sourcing->sources; source < sourcing->sources + sourcing->count;
 		 source++)
-		need_units(needs, source->pool, source->units, source->units);
+	{
+		if (source->units > 0)
+			need_units(needs, source->pool, source->units, source->units);
+		if (source->backordered > 0)
+			need_allowance(needs, source->pool, source->backordered, source->backordered);
+	}
 }
 
-/* Adds an order to what its pools are wanted for, as far as a location that could serve all orders.
+static void
+need_allowances(Needs *needs, const Sourcing *sourcing, bool whole)
+{
+	for (const Line *line = sourcing->lines.at; line < sourcing->lines.at + sourcing->lines.count;
+		 line++)
+	{
+		Numbers possible = line->item->stored.backorder_locations;
+		ListCell *cell;
+
+		foreach (cell, possible.count > 0 ? sourcing->candidates : NIL)
+		{
+			int64 number = ((const LocationRow *) lfirst(cell))->number;
+
+			if (!numbers_have(possible, number))
+				continue;
+			if (whole)
+				need_whole_allowance(needs, pool_get(line->item, number));
+			else
+				need_allowance(needs, pool_get(line->item, number), 1, line->quantity);
+		}
+	}
+}
+
+/*
+ * Adds an order to what its pools are wanted for, as far as a location that could serve all orders.
+ * Returns whether there is one.
  */
-static List *
-want_pools(List *pools, const Sourcing *sourcing)
+static bool
+want_pools(List **pools, const Sourcing *sourcing)
 {
 	bool serves_all = false;
 
@@ -318,12 +387,12 @@ want_pools(List *pools, const Sourcing *sourcing)
 			serves_all &=
 				units_at(line, location, SUPPLY_IN_REACH, line->item->wanted) == line->item->wanted;
 			if (pool != NULL && pool->wanted == 0)
-				pools = lappend(pools, pool);
+				*pools = lappend(*pools, pool);
 			if (pool != NULL)
 				pool->wanted = add_units(pool->wanted, line->quantity);
 		}
 	}
-	return pools;
+	return serves_all;
 }
 
 /*
@@ -348,10 +417,13 @@ sourcings_need(Needs *needs, List *sourcings, bool whole)
 			line->item->wanted = add_units(line->item->wanted, line->quantity);
 	}
 	foreach (cell, sourcings)
-		pools = want_pools(pools, lfirst(cell));
+	{
+		if (!want_pools(&pools, lfirst(cell)))
+			need_allowances(needs, lfirst(cell), whole);
+	}
 	foreach (cell, pools)
 	{
-		const Pool *pool = lfirst(cell);
+		Pool *pool = lfirst(cell);
 
 		if (whole)
 			need_whole_pool(needs, pool);
@@ -379,6 +451,29 @@ sourcing_settle(Sourcing *sourcing)
 	return true;
 }
 
+static int64
+units_backordered(const Sourcing *sourcing)
+{
+	int64 units = 0;
+
+	for (int i = 0; i < sourcing->count; i++)
+		units = add_units(units, sourcing->sources[i].backordered);
+	return units;
+}
+
+/* Whether the plan backorders units that are in stock, though they are not held */
+static bool
+overlooks_stock(const Sourcing *sourcing)
+{
+	Sourcing trial = *sourcing;
+
+	if (units_backordered(sourcing) == 0)
+		return false;
+	trial.sources = palloc(trial.lines.count * sizeof(Source));
+	return make_plan(&trial, SUPPLY_IN_REACH) &&
+		   units_backordered(&trial) < units_backordered(sourcing);
+}
+
 /* Makes the plan from what is held, or refuses.  Returns false if the caller must start over. */
 bool
 sourcing_confirm(Sourcing *sourcing, Verdict *verdict)
@@ -391,6 +486,8 @@ sourcing_confirm(Sourcing *sourcing, Verdict *verdict)
 		*verdict = plan_in_reach(sourcing);
 		return !is_ok(*verdict);
 	}
+	else if (overlooks_stock(sourcing))
+		return false;
 	else if (sourcing->sale_id != 0 &&
 			 counter_is_contended(quota_get(sourcing->sale_id), sourcing->sale_units))
 		*verdict = refuse(sourcing, SUPPLY_HELD);

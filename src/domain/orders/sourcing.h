@@ -11,7 +11,8 @@ typedef struct Source
 {
 	const Line *line;
 	Pool *pool;
-	int64 units;
+	int64 units; /* from stock */
+	int64 backordered;
 } Source;
 
 typedef struct Sourcing
@@ -21,7 +22,8 @@ typedef struct Sourcing
 	Lines lines;
 	Numbers locations; /* the best first; empty for all, by priority */
 	bool unsplit;
-	int64 sale_id; /* whose quota it needs too, or zero */
+	bool from_stock; /* nothing may be backordered */
+	int64 sale_id;	 /* whose quota it needs too, or zero */
 	int64 sale_units;
 
 	/* The plan, line by line and then by preference */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "domain/levels/ledger.h"
+#include "domain/levels/policy.h"
 #include "domain/repair/repair.h"
 #include "nodes/bitmapset.h"
 #include "tables/sql.h"
@@ -53,20 +54,40 @@ truth_at(const List *truths, int64 location)
 }
 
 static bool
-mend_pool(Pool *pool, bool sound, Truth truth)
+mend_figures(Pool *pool, bool sound, Truth truth)
 {
 	Figures shown = counter_level(pool->counter).figures;
 	Figures mended = figures_from(Max(figures_on_hand(shown), 0), Max(truth.reserved, 0),
-								  Max(truth.allocated, 0));
-	Figures correction = figures_minus(
-		mended, (Figures){truth.ledger[0], truth.ledger[1], truth.ledger[2], truth.ledger[3]});
+								  Max(truth.allocated, 0), Max(shown.kept, 0));
+	Figures correction =
+		figures_minus(figures_in_ledger(mended), (Figures){truth.ledger[0], truth.ledger[1],
+														   truth.ledger[2], truth.ledger[3], 0});
 
-	if (sound && figures_are_zero(correction) && figures_are_zero(figures_minus(mended, shown)))
+	if (sound && shown.kept >= 0 && figures_are_zero(correction) &&
+		figures_are_zero(figures_minus(figures_in_ledger(mended), figures_in_ledger(shown))))
 		return false;
 	counter_rebuild(pool->counter, mended);
 	ledger_write(account_of(pool), correction, &(Cause){.kind = MOVEMENT_REPAIR});
 	ledger_announce_shortfall(pool, correction);
 	return true;
+}
+
+static bool
+mend_pool(Pool *pool, bool sound, Truth truth)
+{
+	PolicyRow policy = policy_read(pool);
+	bool mended = mend_figures(pool, sound, truth);
+
+	mended |= repair_backorders(pool, &policy);
+	if (!counter_has_rules(pool->counter, policy_counter_rules(&policy, pool)))
+	{
+		counter_set_rules(pool->counter, policy_counter_rules(&policy, pool),
+						  pool_backordered(pool));
+		mended = true;
+	}
+	if (mended && ItemPointerIsValid(&policy.row.tid))
+		counter_mark_unsettled(pool->id);
+	return mended;
 }
 
 static bool

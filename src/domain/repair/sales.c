@@ -97,7 +97,7 @@ mend_quota(const SaleRow *sale)
 
 	sql_numbers(sold_query, sale->id, truth, lengthof(truth));
 	mended = figures_from(sale->quantity > 0 ? sale->quantity : COUNTLESS_UNITS,
-						  Max(truth[0], truth[1] != 0 ? shown.reserved : 0), 0);
+						  Max(truth[0], truth[1] != 0 ? shown.reserved : 0), 0, 0);
 	if (sound && figures_are_zero(figures_minus(mended, shown)))
 		return false;
 	counter_rebuild(quota, mended);

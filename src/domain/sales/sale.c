@@ -160,7 +160,13 @@ prepare_item_for_rush(StockItem *item, const SaleRow *sale)
 	Numbers locations = item_locations(item);
 
 	for (int i = 0; i < locations.count && locations.count <= MAX_RUSH_LOCATIONS; i++)
-		counter_prepare_for_rush(pool_get(item, locations.at[i])->counter, sale->starts_at);
+	{
+		const Pool *pool = pool_get(item, locations.at[i]);
+
+		counter_prepare_for_rush(pool->counter, sale->starts_at);
+		if (pool_allowance(pool) != NULL)
+			counter_prepare_for_rush(pool_allowance(pool), sale->starts_at);
+	}
 }
 
 static void
@@ -255,7 +261,7 @@ available_in_pool(int64 pool_id)
 {
 	return location_of(pool_id) == DEFAULT_LOCATION
 			   ? counter_level(counter_get(pool_id)).figures.available
-			   : pool_show(pool_by_id(pool_id)).available;
+			   : pool_level(pool_by_id(pool_id)).figures.available;
 }
 
 /* The pools of one location lie together, as their items do. */
@@ -272,6 +278,40 @@ available_at(const SaleRow *sale, Ids items, const LocationRow *location, int64 
 	return units;
 }
 
+/* What can be ordered of a pool, in stock or not */
+static int64
+offer_of(Pool *pool)
+{
+	int64 allowance = allowance_left(pool);
+
+	return pool_show(pool).available +
+		   (allowance > 0 && pool_location(pool)->sellable ? allowance : 0);
+}
+
+/* What backorders add to the available units in the buckets of these items, or take from them */
+static int64
+backorder_balance(Ids items)
+{
+	BucketRow bucket = {.counter_id = ALLOWANCE_BIT};
+	RowScan *scan = row_scan(BUCKET_BY_SLOT, &bucket.row, (Range){.bound = BOUND_AT_LEAST});
+	int64 units = 0;
+
+	while (row_next(scan, &bucket.row))
+	{
+		int64 item_id = item_id_of(bucket.counter_id);
+		Pool *pool;
+
+		if (bucket.slot != 0 ||
+			bsearch(&item_id, items.at, items.count, sizeof(int64), compare_ids) == NULL)
+			continue;
+		pool = pool_by_id(bucket.counter_id - ALLOWANCE_BIT);
+		if (pool_location(pool)->sellable)
+			units = add_units(units, offer_of(pool) - pool_level(pool).figures.available);
+	}
+	row_scan_end(scan);
+	return units;
+}
+
 static int64
 units_remaining(const SaleRow *sale)
 {
@@ -283,15 +323,21 @@ units_remaining(const SaleRow *sale)
 	if (items.count <= FEW_COUNTERS)
 	{
 		for (int i = 0; i < items.count && units < quota; i++)
-			units = add_units(units, item_show(item_by_id(items.at[i])).available);
+		{
+			StockItem *item = item_by_id(items.at[i]);
+
+			for (int n = 0; n < item_locations(item).count; n++)
+				units = add_units(units, offer_of(pool_get(item, item_locations(item).at[n])));
+		}
 		return Min(units, quota);
 	}
+	units = backorder_balance(items);
 	foreach (cell, locations_of_shop(sale->shop))
 	{
 		if (units < quota && ((const LocationRow *) lfirst(cell))->sellable)
 			units += available_at(sale, items, lfirst(cell), quota - units);
 	}
-	return units;
+	return Min(units, quota);
 }
 
 SaleStatus

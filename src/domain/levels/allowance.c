@@ -1,0 +1,120 @@
+/*
+ * allowance.c
+ *	  How many more units of a pool may be backordered.
+ *
+ * The allowance is a counter, so that buyers of a pre-order do not wait for each other.  Its
+ * reserved is the backordered units, and it has on hand as many as may be so: its capacity.
+ *
+ * The true capacity moves with the pool's rules, its inbounds and its level.  The calls that
+ * change those do not touch the allowance.  Instead each buyer works the capacity out, on the
+ * snapshot in which it reads the buckets, whose stamp says what they were last sized for:
+ *
+ * - If that is too much, the buyer holds the excess as well, and leaves it.
+ * - If it is too little, the buyer makes do while it can, and then holds the whole counter.
+ *
+ * Whoever holds the whole counter resizes it.
+ */
+#include "postgres.h"
+
+#include "domain/levels/inbound.h"
+#include "domain/levels/policy.h"
+#include "domain/levels/supply.h"
+#include "tables/call.h"
+
+/* Neither taking units nor backordering them changes it, so it stands until the next snapshot. */
+static int64
+capacity_of(Pool *pool)
+{
+	PolicyRow policy;
+	Figures figures;
+	int64 units;
+
+	if (pool->capacity != NO_NUMBER && pool->refreshes == call_refreshes())
+		return pool->capacity;
+	pool_renew(pool);
+	policy = policy_read(pool);
+	figures = pool_level(pool).figures;
+	units = policy.backorder_limit + figures.available - pool_unclaimed(pool, figures.available);
+	if (policy.sell_incoming)
+		units += Max(inbound_units_for(pool) - figures.shortfall, 0);
+	pool->capacity = Min(units, MAX_UNITS);
+	pool->refreshes = call_refreshes();
+	return pool->capacity;
+}
+
+/* What the counter has on hand beyond the capacity */
+static int64
+excess_of(Pool *pool)
+{
+	int64 capacity = capacity_of(pool);
+	int64 stamp = 0;
+
+	(void) counter_read_stamp(pool_allowance(pool), &stamp);
+	return stamp - 1 - capacity;
+}
+
+/* It may be negative.  Zero for a pool that takes no backorders. */
+int64
+allowance_left(Pool *pool)
+{
+	int64 capacity = pool_allowance(pool) != NULL ? capacity_of(pool) : 0;
+
+	return capacity - pool_backordered(pool);
+}
+
+/* For an allowance that is held whole */
+void
+allowance_resize(Pool *pool)
+{
+	Counter *allowance = pool_allowance(pool);
+
+	if (excess_of(pool) == 0)
+		return;
+	(void) counter_set_on_hand(allowance, capacity_of(pool));
+	counter_set_stamp(allowance, capacity_of(pool) + 1);
+}
+
+static Demand
+revise(Demand asked, void *arg)
+{
+	Pool *pool = arg;
+	int64 excess = excess_of(pool);
+
+	if (excess >= 0)
+		return (Demand){asked.least > 0 ? asked.least + excess : 0, asked.want + excess,
+						asked.whole};
+	if (!counter_has(pool_allowance(pool), asked.want) &&
+		allowance_left(pool) >= Max(asked.least, 1))
+		return (Demand){.want = asked.want, .whole = true};
+	return asked;
+}
+
+/* Before its units are held */
+void
+allowance_prepare_to_give(Pool *pool)
+{
+	counter_set_reviser(pool_allowance(pool), revise, pool);
+}
+
+bool
+allowance_covers(Pool *pool, Supply supply, int64 units)
+{
+	Counter *allowance = pool_allowance(pool);
+	int64 out_of_reach = 0;
+	bool contended;
+	int64 excess;
+
+	if (allowance == NULL || (supply == SUPPLY_HELD && !counter_is_held(allowance)))
+		return false;
+	if (counter_is_whole(allowance))
+		allowance_resize(pool);
+	excess = excess_of(pool);
+	if (supply == SUPPLY_HELD)
+		return counter_held_units(allowance) >= units + Max(excess, 0);
+
+	contended = supply == SUPPLY_IN_REACH && counter_was_contended(allowance, &out_of_reach);
+	if (counter_has(allowance, units + Max(excess, 0) + out_of_reach))
+		return true;
+	counter_note_refusal(allowance);
+	return !contended && allowance_left(pool) >= units;
+}

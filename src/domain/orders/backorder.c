@@ -1,0 +1,67 @@
+/*
+ * backorder.c
+ *	  Each pool's queue of backordered units.
+ *
+ * An entry changes only with its order's line, under the order's lock, and with a bucket of the
+ * pool's allowance held.
+ */
+#include "postgres.h"
+
+#include "domain/orders/order.h"
+#include "tables/call.h"
+#include "tables/row.h"
+#include "utils/timestamp.h"
+
+static void
+count_in_allowance(int64 pool_id, int64 units)
+{
+	(void) counter_move(counter_get(allowance_id_of(pool_id)), 0, units, 0);
+}
+
+/* Queues units that the line counts as backordered already. */
+void
+backorder_add(const OrderRow *order, const OrderLine *line, int64 units)
+{
+	BackorderRow entry = {.pool_id = line->pool_id,
+						  .since = GetCurrentTimestamp(),
+						  .id = call_next_id(),
+						  .quantity = units,
+						  .order_key = order->order_key,
+						  .shop = order->shop,
+						  .sku = line->sku};
+
+	count_in_allowance(line->pool_id, units);
+	row_insert(TABLE_BACKORDER, &entry.row);
+}
+
+/* The caller sees to the order's line. */
+void
+backorder_shorten(BackorderRow *entry, int64 units)
+{
+	count_in_allowance(entry->pool_id, -units);
+	entry->row.mine = true;
+	entry->quantity -= units;
+	if (entry->quantity > 0)
+		row_update(&entry->row);
+	else
+		row_delete(&entry->row);
+}
+
+/* Gives up the line's units that were backordered last. */
+void
+backorder_drop(const OrderRow *order, OrderLine *line, int64 units)
+{
+	BackorderRow entry = {.order_key = order->order_key, .shop = order->shop};
+	RowScan *scan = row_scan(BACKORDER_BY_ORDER, &entry.row, (Range){.equal = 2, .backward = true});
+
+	line->backordered -= units;
+	while (units > 0 && row_next(scan, &entry.row))
+	{
+		int64 dropped = entry.pool_id == line->pool_id ? Min(units, entry.quantity) : 0;
+
+		if (dropped > 0)
+			backorder_shorten(&entry, dropped);
+		units -= dropped;
+	}
+	row_scan_end(scan);
+}
