@@ -17,7 +17,7 @@ JOIN pg_depend d ON d.refclassid = 'pg_extension'::regclass AND d.refobjid = e.o
 LEFT JOIN pg_proc f ON d.classid = 'pg_proc'::regclass AND f.oid = d.objid,
 LATERAL pg_identify_object(d.classid, d.objid, 0) o,
 (SELECT '{available, availability, sale_status, health, stats_counters, worker_state, shard_of}'::name[] AS read_functions,
-        '{place_order, place_cart, place_batch, begin_payment, fail_payment, confirm_payment, cancel_order,
+        '{place_order, place_cart, place_batch, begin_payment, fail_payment, confirm_payment, defer_payment, cancel_order,
           extend_order, amend_order, move_order, ship, cancel_lines, return_lines, resolve_payment, decrement, decrement_cas,
           lock_item, acquire_lease, renew_lease, release_lease, rate_limit, take_events}'::name[] AS sell_functions) l
 WHERE e.extname IN ('stock', 'stock_router') AND o.type IN ('function', 'view', 'table', 'sequence')

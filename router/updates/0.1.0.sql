@@ -10,6 +10,7 @@ BEGIN
     FOR view, columns IN VALUES
         ('levels', 'withheld bigint, backordered bigint, incoming bigint'),
         ('movements', 'location text, occurred_at timestamptz, inbound_key text'),
+        ('orders', 'deferred boolean'),
         ('order_lines', 'backordered bigint'),
         ('pick_list', 'order_key text, sku text, location text, quantity bigint, since timestamptz'),
         ('locations', 'location text, priority integer, sellable boolean'),

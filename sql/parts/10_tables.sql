@@ -64,6 +64,8 @@ CREATE TABLE stock.payment (
     shop        text COLLATE "C" NOT NULL,
     payment_ref text COLLATE "C" NOT NULL,
     state       text COLLATE "C" NOT NULL,
+    begun       boolean,
+    outdated    boolean,                        -- the order has grown since it was last begun
     PRIMARY KEY (order_key, shop, payment_ref)
 ) USING heap;
 CREATE INDEX payment_refund_idx ON stock.payment (created_at) WHERE refund_due;

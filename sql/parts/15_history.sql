@@ -13,7 +13,7 @@ CREATE TABLE stock.order_record (
     created_at     timestamptz NOT NULL,
     changed_at     timestamptz NOT NULL,
     moved_at       timestamptz,                 -- of the first line
-    to_ship        boolean NOT NULL,            -- it is paid, and holds units
+    to_ship        boolean NOT NULL,            -- it is paid or deferred, and holds units
     finished       boolean NOT NULL,            -- it is cancelled, or paid and all shipped or cancelled
     in_review      boolean NOT NULL,
     order_key      text COLLATE "C" NOT NULL,
@@ -50,10 +50,11 @@ CREATE TABLE stock.order_record (
     actor          text COLLATE "C",            -- of the first line
     allocated_by   text COLLATE "C",            -- that movement's actor
     cancel_reason  text COLLATE "C",
-    address        text COLLATE "C",
+    address        text COLLATE "C",            -- while a review has yet to be made
     unsplit        boolean,
     locations      smallint[],                  -- the numbers of those on its list
-    backordered    bigint                       -- of the first line
+    backordered    bigint,                      -- of the first line
+    deferred_at    timestamptz
 ) USING heap;
 COMMENT ON TABLE stock.order_record IS 'private: orders, each with its first line';
 

@@ -9,7 +9,7 @@ COMMENT ON FUNCTION stock.create_item IS 'add an item';
 CREATE FUNCTION stock.decrement(
     sku text, quantity bigint DEFAULT 1, idempotency_key text DEFAULT NULL,
     expected_version bigint DEFAULT NULL, reason text DEFAULT NULL, shop text DEFAULT 'default',
-    location text DEFAULT NULL)
+    location text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, force boolean DEFAULT false)
 RETURNS SETOF stock.change ROWS 1
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_decrement';
 COMMENT ON FUNCTION stock.decrement IS 'take units if enough are available';
@@ -23,7 +23,8 @@ COMMENT ON FUNCTION stock.decrement_cas IS 'take units by compare-and-swap on th
 
 CREATE FUNCTION stock.increment(
     sku text, quantity bigint, idempotency_key text DEFAULT NULL, expected_version bigint DEFAULT NULL,
-    reason text DEFAULT NULL, shop text DEFAULT 'default', location text DEFAULT NULL)
+    reason text DEFAULT NULL, shop text DEFAULT 'default', location text DEFAULT NULL,
+    occurred_at timestamptz DEFAULT NULL)
 RETURNS SETOF stock.change ROWS 1
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_increment';
 COMMENT ON FUNCTION stock.increment IS 'add units';

@@ -39,10 +39,10 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'stock_extend_order';
 COMMENT ON FUNCTION stock.extend_order IS 'move a pending order''s deadline later';
 
 CREATE FUNCTION stock.amend_order(
-    order_key text, lines jsonb, idempotency_key text DEFAULT NULL, shop text DEFAULT 'default')
+    order_key text, lines jsonb, idempotency_key text DEFAULT NULL, shop text DEFAULT 'default', paid boolean DEFAULT false)
 RETURNS SETOF stock.receipt ROWS 1
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_amend_order';
-COMMENT ON FUNCTION stock.amend_order IS 'replace a pending order''s lines, all or nothing';
+COMMENT ON FUNCTION stock.amend_order IS 'replace an order''s lines, all or nothing';
 
 CREATE FUNCTION stock.move_order(
     order_key text, location text, lines jsonb DEFAULT NULL, shop text DEFAULT 'default')
@@ -52,7 +52,7 @@ COMMENT ON FUNCTION stock.move_order IS 'hold an order''s units at another locat
 
 CREATE FUNCTION stock.ship(
     order_key text, lines jsonb DEFAULT NULL, idempotency_key text DEFAULT NULL, shop text DEFAULT 'default',
-    location text DEFAULT NULL)
+    location text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL)
 RETURNS SETOF stock.receipt ROWS 1
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_ship';
 COMMENT ON FUNCTION stock.ship IS 'record that paid units have left';
@@ -66,7 +66,7 @@ COMMENT ON FUNCTION stock.cancel_lines IS 'make paid, unshipped units available 
 
 CREATE FUNCTION stock.return_lines(
     order_key text, restock boolean, lines jsonb DEFAULT NULL, idempotency_key text DEFAULT NULL,
-    shop text DEFAULT 'default', location text DEFAULT NULL)
+    shop text DEFAULT 'default', location text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL)
 RETURNS SETOF stock.receipt ROWS 1
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_return_lines';
 COMMENT ON FUNCTION stock.return_lines IS 'record that shipped units have come back';
@@ -79,7 +79,7 @@ COMMENT ON FUNCTION stock.expire_orders IS 'cancel overdue orders of all shops a
 
 CREATE VIEW stock.orders AS
 SELECT o.shop, o.order_key, o.status, o.buyer, s.sale_key, o.created_at, o.expires_at, o.paid_at, o.cancelled_at,
-       o.cancel_reason, o.payment_ref, o.in_review
+       o.cancel_reason, o.payment_ref, o.in_review, o.deferred_at IS NOT NULL AND o.status = 'paying' AS deferred
 FROM stock.order_record o
 LEFT JOIN stock.sale s ON s.id = o.sale_id;
 COMMENT ON VIEW stock.orders IS 'every order';
@@ -109,7 +109,7 @@ COMMENT ON VIEW stock.order_sources IS 'where the units of every order are held,
 
 CREATE VIEW stock.pick_list AS
 SELECT o.shop, o.order_key, l.sku, {{location}} AS location,
-       l.quantity - l.shipped - l.cancelled - l.backordered AS quantity, o.paid_at AS since
+       l.quantity - l.shipped - l.cancelled - l.backordered AS quantity, coalesce(o.deferred_at, o.paid_at) AS since
 FROM stock.order_record o
 JOIN ({{lines}}) l USING (order_key, shop)
 WHERE o.to_ship AND NOT o.in_review AND l.quantity > l.shipped + l.cancelled + l.backordered;

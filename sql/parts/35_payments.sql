@@ -1,7 +1,8 @@
 -- Payments.
 
 CREATE FUNCTION stock.begin_payment(
-    order_key text, payment_ref text DEFAULT NULL, pay_within interval DEFAULT NULL, shop text DEFAULT 'default')
+    order_key text, payment_ref text DEFAULT NULL, pay_within interval DEFAULT NULL, shop text DEFAULT 'default',
+    retry boolean DEFAULT false)
 RETURNS SETOF stock.receipt ROWS 1
 LANGUAGE c SUPPORT stock.omit_defaults AS 'MODULE_PATHNAME', 'stock_begin_payment';
 COMMENT ON FUNCTION stock.begin_payment IS 'mark an order as being paid, which stops its expiry';
@@ -13,10 +14,16 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'stock_fail_payment';
 COMMENT ON FUNCTION stock.fail_payment IS 'record a failed payment and make the order pending again';
 
 CREATE FUNCTION stock.confirm_payment(
-    order_key text, payment_ref text, shop text DEFAULT 'default')
+    order_key text, payment_ref text, shop text DEFAULT 'default', revive boolean DEFAULT false)
 RETURNS SETOF stock.receipt ROWS 1
 LANGUAGE c SUPPORT stock.omit_defaults AS 'MODULE_PATHNAME', 'stock_confirm_payment';
 COMMENT ON FUNCTION stock.confirm_payment IS 'mark an order as paid';
+
+CREATE FUNCTION stock.defer_payment(
+    order_key text, shop text DEFAULT 'default')
+RETURNS SETOF stock.receipt ROWS 1
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_defer_payment';
+COMMENT ON FUNCTION stock.defer_payment IS 'let an order ship before it is paid';
 
 CREATE FUNCTION stock.resolve_payment(
     order_key text, payment_ref text, shop text DEFAULT 'default')
@@ -40,7 +47,7 @@ CREATE VIEW stock.refunds_due AS
 SELECT shop, order_key, payment_ref, state, changed_at AS due_since
 FROM stock.payment
 WHERE refund_due;
-COMMENT ON VIEW stock.refunds_due IS 'late, duplicate and rejected payments that have not been resolved';
+COMMENT ON VIEW stock.refunds_due IS 'late, duplicate, outdated and rejected payments that have not been resolved';
 
 CREATE VIEW stock.stuck_payments AS
 SELECT shop, order_key, buyer, payment_ref, paying_since, expires_at

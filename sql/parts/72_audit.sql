@@ -23,10 +23,11 @@ AS $$
         GROUP BY 1, 2, 3
     ), promised AS (
         SELECT l.pool_id AS id,
-               sum(l.quantity::numeric - l.backordered) FILTER (WHERE o.status <> 'paid') AS reserved,
-               sum(l.quantity::numeric - l.shipped - l.cancelled - l.backordered) FILTER (WHERE o.status = 'paid') AS allocated,
+               sum(l.quantity::numeric - l.backordered) FILTER (WHERE NOT firm) AS reserved,
+               sum(l.quantity::numeric - l.shipped - l.cancelled - l.backordered) FILTER (WHERE firm) AS allocated,
                sum(l.backordered) AS backordered
-        FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop)
+        FROM stock.order_record o JOIN ({{lines}}) l USING (order_key, shop),
+        LATERAL (SELECT o.status = 'paid' OR o.deferred_at IS NOT NULL) f (firm)
         WHERE o.status <> 'cancelled'
         GROUP BY 1
     ), misqueued AS (

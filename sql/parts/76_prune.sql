@@ -1,5 +1,5 @@
 /*
- * Every step skips locked rows, so prune waits for no one.  Whatever touches an
+ * Every step skips locked rows, so prune waits for no one but rename_item.  Whatever touches an
  * order moves its changed_at, so one that is touched while it is being chosen
  * fails the recheck that follows its lock.
  */
@@ -15,6 +15,7 @@ DECLARE
     leftovers text[] := ARRAY[
         ['request', 'order_key IS NULL AND inbound_key IS NULL AND created_at < $1'],
         ['lease_record', 'expires_at < $1 AND token < extract(epoch FROM $1) * 1000000'],
+        ['deficit', 'entered_at < $1'],
         ['blocked_buyer', 'until < $1'],
         ['blocked_network', 'until < $1']];
     leftover text[];
@@ -28,6 +29,7 @@ BEGIN
     ELSIF max_rows <= 0 THEN
         RAISE EXCEPTION 'max_rows must be above zero' USING ERRCODE = 'invalid_parameter_value';
     END IF;
+    LOCK stock.bucket IN ROW SHARE MODE;
     cutoff := clock_timestamp() - older_than;
 
     -- What leaves a pool's ledger is added to its one carried_forward row, so the sums stand.

@@ -64,7 +64,8 @@ SELECT created_at, changed_at, hold_until, expires_at, paying_since, paid_at, ca
        lines[1][1], lines[1][2], lines[1][3], nullif(lines[1][4], 0), nullif(lines[1][5], 0), nullif(lines[1][6], 0),
        nullif(lines[1][7], 0), m.id, m.at,
        status, nullif(array_length(lines, 1), 1) - 1, true, to_ship, status >= 'paid' AND NOT to_ship,
-       payment_failed, in_review, approved, order_key, o.shop, i.sku, m.actor, buyer, payment_ref, cancel_reason, address
+       payment_failed, in_review, approved, order_key, o.shop, i.sku, m.actor, buyer, payment_ref, cancel_reason,
+       CASE WHEN in_review THEN address END
 FROM (SELECT *, status = 'paid' AND CASE WHEN array_length(lines, 1) = 1 THEN lines[1][3] > lines[1][4] + lines[1][5]
                                          ELSE EXISTS (SELECT FROM generate_subscripts(lines, 1) n
                                                       WHERE lines[n][3] > lines[n][4] + lines[n][5]) END AS to_ship
@@ -97,6 +98,16 @@ ANALYZE stock.order_record, stock.order_line, stock.movement;
 COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
 COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
 
+-- Of a payment that was seen only as it failed, both times are the same.
+ALTER TABLE stock.payment ADD begun boolean, ADD outdated boolean;
+UPDATE stock.payment p
+SET begun = true,
+    outdated = EXISTS (SELECT FROM stock.movement m
+                       WHERE (m.order_key, m.shop, m.kind) = (p.order_key, p.shop, 'amend')
+                         AND m.reserved_delta > 0 AND m.at > p.created_at) OR NULL
+WHERE state IN ('in_progress', 'superseded', 'abandoned') OR (state IN ('failed', 'late') AND created_at < changed_at);
+
+{{parts/12_deficit}}
 {{parts/12_item_sale}}
 {{parts/13_locations}}
 {{parts/14_policies}}

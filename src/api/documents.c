@@ -10,7 +10,6 @@
 #include "buckets/figures.h"
 #include "domain/names.h"
 
-#define MAX_CART_LINES 1000
 #define MAX_INBOUND_LINES 10000
 #define MAX_LISTED_LOCATIONS 1000
 #define MAX_BATCH_ORDERS 10000

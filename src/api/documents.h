@@ -9,6 +9,8 @@
 #include "domain/levels/count.h"
 #include "domain/orders/place.h"
 
+#define MAX_CART_LINES 1000
+
 extern Lines arg_lines(Argument arg);
 extern Lines arg_inbound_lines(Argument arg);
 extern const char *arg_parcel_key(Argument key, Lines lines);

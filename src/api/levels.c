@@ -45,10 +45,12 @@ STOCK_FUNCTION(create_item, 4, ACCESS_WRITE)
 	reply_change(reply, level_create(&request));
 }
 
-STOCK_FUNCTION(decrement, 7, ACCESS_WRITE)
+STOCK_FUNCTION(decrement, 9, ACCESS_WRITE)
 {
 	LevelRequest request = read_versioned_request(fcinfo, 1, 5);
 
+	request.occurred_at = arg_occurred_at(ARG(7, "occurred_at"));
+	request.force = arg_bool_or(ARG(8, "force"), false);
 	reply_change(reply, level_decrement(&request));
 }
 
@@ -63,10 +65,11 @@ STOCK_FUNCTION(decrement_cas, 8, ACCESS_WRITE)
 	reply_change(reply, level_decrement(&request));
 }
 
-STOCK_FUNCTION(increment, 7, ACCESS_WRITE)
+STOCK_FUNCTION(increment, 8, ACCESS_WRITE)
 {
 	LevelRequest request = read_versioned_request(fcinfo, 1, 5);
 
+	request.occurred_at = arg_occurred_at(ARG(7, "occurred_at"));
 	reply_change(reply, level_increment(&request));
 }
 

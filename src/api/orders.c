@@ -69,11 +69,13 @@ act(FunctionCallInfo fcinfo, Reply *reply, OrderAction action, OrderRequest requ
 	act_as(fcinfo, reply, action, function_names[reply->function], request);
 }
 
-STOCK_FUNCTION(begin_payment, 4, ACCESS_WRITE)
+STOCK_FUNCTION(begin_payment, 5, ACCESS_WRITE)
 {
 	OrderRequest request = {.payment_ref = arg_optional_name(ARG(1, "payment_ref"))};
 
 	request.duration_us = arg_duration_or(ARG(2, "pay_within"), DURATION_DEADLINE, 0);
+	request.shop = ARG_SHOP_AT(3);
+	request.retry = arg_bool_or(ARG(4, "retry"), false);
 	act(fcinfo, reply, order_begin_payment, request);
 }
 
@@ -83,10 +85,18 @@ STOCK_FUNCTION(fail_payment, 3, ACCESS_WRITE)
 		(OrderRequest){.payment_ref = arg_optional_name(ARG(1, "payment_ref"))});
 }
 
-STOCK_FUNCTION(confirm_payment, 3, ACCESS_WRITE)
+STOCK_FUNCTION(confirm_payment, 4, ACCESS_WRITE)
 {
-	act(fcinfo, reply, order_confirm_payment,
-		(OrderRequest){.payment_ref = arg_name(ARG(1, "payment_ref"))});
+	OrderRequest request = {.payment_ref = arg_name(ARG(1, "payment_ref"))};
+
+	request.shop = ARG_SHOP_AT(2);
+	request.revive = arg_bool_or(ARG(3, "revive"), false);
+	act(fcinfo, reply, order_confirm_payment, request);
+}
+
+STOCK_FUNCTION(defer_payment, 2, ACCESS_WRITE)
+{
+	act(fcinfo, reply, order_defer_payment, (OrderRequest){0});
 }
 
 STOCK_FUNCTION(resolve_payment, 3, ACCESS_WRITE)
@@ -108,12 +118,14 @@ STOCK_FUNCTION(extend_order, 3, ACCESS_WRITE)
 		(OrderRequest){.duration_us = arg_duration(ARG(1, "ttl"), DURATION_DEADLINE)});
 }
 
-STOCK_FUNCTION(amend_order, 4, ACCESS_WRITE)
+STOCK_FUNCTION(amend_order, 5, ACCESS_WRITE)
 {
 	OrderRequest request = {.lines = arg_lines(ARG(1, "lines"))};
 
 	request.idempotency_key = arg_optional_name(ARG(2, "idempotency_key"));
-	act(fcinfo, reply, order_amend, request);
+	request.shop = ARG_SHOP_AT(3);
+	request.paid = arg_bool_or(ARG(4, "paid"), false);
+	act_as(fcinfo, reply, order_amend, request.paid ? "amend_order+paid" : "amend_order", request);
 }
 
 STOCK_FUNCTION(review_order, 3, ACCESS_WRITE)
@@ -144,11 +156,12 @@ read_parcel(FunctionCallInfo fcinfo, int lines)
 	return request;
 }
 
-STOCK_FUNCTION(ship, 5, ACCESS_WRITE)
+STOCK_FUNCTION(ship, 6, ACCESS_WRITE)
 {
 	OrderRequest request = read_parcel(fcinfo, 1);
 
 	request.location = arg_location(ARG(4, "location"));
+	request.occurred_at = arg_occurred_at(ARG(5, "occurred_at"));
 	act(fcinfo, reply, order_ship, request);
 }
 
@@ -160,12 +173,13 @@ STOCK_FUNCTION(cancel_lines, 5, ACCESS_WRITE)
 	act(fcinfo, reply, order_cancel_lines, request);
 }
 
-STOCK_FUNCTION(return_lines, 6, ACCESS_WRITE)
+STOCK_FUNCTION(return_lines, 7, ACCESS_WRITE)
 {
 	OrderRequest request = read_parcel(fcinfo, 2);
 
 	request.restock = DatumGetBool(arg_value(ARG(1, "restock")));
 	request.location = arg_location(ARG(5, "location"));
+	request.occurred_at = arg_occurred_at(ARG(6, "occurred_at"));
 	act_as(fcinfo, reply, order_return_lines,
 		   request.restock ? "return_lines+restock" : "return_lines", request);
 }

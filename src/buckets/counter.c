@@ -246,6 +246,18 @@ counter_draw(Counter *counter, int64 units, int64 claimed)
 	return set_own(counter, shift_around_claims(counter->own.figures, units, claimed));
 }
 
+/* The same for units that are promised, whether or not they are there */
+Figures
+counter_overpromise(Counter *counter, int64 reserved, int64 allocated, int64 claimed)
+{
+	Figures figures = shift_around_claims(counter->own.figures, reserved + allocated, claimed);
+
+	(void) root_of_whole(counter);
+	figures.reserved += reserved;
+	figures.allocated += allocated;
+	return set_own(counter, figures);
+}
+
 /* Makes one new version, and writes every bucket. */
 void
 counter_set_rules(Counter *counter, CounterRules rules, int64 claimed)
@@ -308,7 +320,12 @@ counter_rebuild(Counter *counter, Figures figures)
 TimestampTz
 counter_counted_at(const Counter *counter)
 {
-	return Max(root_of_whole(counter)->counted_at, counter->counted_at);
+	BucketRow root = {.counter_id = counter->id, .counted_at = NO_TIME};
+
+	if (counter->whole)
+		return Max(root_of_whole(counter)->counted_at, counter->counted_at);
+	(void) row_find(BUCKET_BY_SLOT, &root.row);
+	return root.counted_at;
 }
 
 void

@@ -32,6 +32,7 @@ extern Level counter_level(Counter *counter);
 extern void counter_note_refusal(const Counter *counter);
 extern void counter_forget_level(Counter *counter);
 extern void counter_renew_level(Counter *counter);
+extern TimestampTz counter_counted_at(const Counter *counter);
 extern bool counter_read_stamp(Counter *counter, int64 *stamp);
 extern Figures counter_move(Counter *counter, int64 on_hand, int64 reserved, int64 allocated);
 extern Figures counter_draw(Counter *counter, int64 units, int64 claimed);
@@ -46,7 +47,8 @@ extern void counter_set_stamp(Counter *counter, int64 stamp);
 extern Figures counter_set_on_hand(Counter *counter, int64 on_hand);
 extern void counter_renew_stamp(Counter *counter);
 extern void counter_rebuild(Counter *counter, Figures figures);
-extern TimestampTz counter_counted_at(const Counter *counter);
+extern Figures counter_overpromise(Counter *counter, int64 reserved, int64 allocated,
+								   int64 claimed);
 extern void counter_set_counted_at(Counter *counter, TimestampTz counted_at);
 extern void counter_prepare_for_rush(Counter *counter, TimestampTz starts_at);
 

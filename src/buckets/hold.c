@@ -88,8 +88,7 @@ search_take(Search *search, BucketRow *bucket)
 static inline Demand
 revised(const Counter *counter, Demand asked)
 {
-	return counter->revise != NULL && asked.want > 0 ? counter->revise(asked, counter->revise_arg)
-													 : asked;
+	return counter->revise != NULL ? counter->revise(asked, counter->revise_arg) : asked;
 }
 
 /* Adapts the goal to what the last look showed.  Returns whether it is still worth pursuing. */
@@ -109,7 +108,7 @@ review_goal(Search *search)
 
 	/* Restocks in other buckets are unseen, but together they cannot pass the limit from here. */
 	if (goal->incoming > 0)
-		goal->whole = figures_on_hand(level.figures) + goal->incoming > MAX_UNITS / MAX_BUCKETS;
+		goal->whole |= figures_on_hand(level.figures) + goal->incoming > MAX_UNITS / MAX_BUCKETS;
 
 	return (goal->least == 0 || level.figures.available >= goal->least) &&
 		   (goal->version == NULL || level.version == *goal->version);

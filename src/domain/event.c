@@ -29,6 +29,7 @@ const char *const event_kind_names[NUM_EVENT_KINDS] = {
 	[EVENT_LOW_STOCK] = "low_stock",
 	[EVENT_OUT_OF_STOCK] = "out_of_stock",
 	[EVENT_BACK_IN_STOCK] = "back_in_stock",
+	[EVENT_OUTDATED_PAYMENT] = "outdated_payment",
 };
 
 /* A shop's SubscriberRows, by the kinds that they want */

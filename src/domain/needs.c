@@ -12,7 +12,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-
+#include "domain/levels/timing.h"
 #include "domain/needs.h"
 
 typedef enum Rank
@@ -98,6 +98,14 @@ need_units(Needs *needs, Pool *pool, int64 least, int64 units)
 	add_need_of_units(needs, pool, pool->id, (Demand){least, units, false});
 }
 
+/* What ledger_take() needs */
+void
+need_to_take(Needs *needs, Pool *pool, int64 units)
+{
+	if (!pool_has_counted(pool))
+		need_units(needs, pool, units, units);
+}
+
 void
 need_allowance(Needs *needs, Pool *pool, int64 least, int64 units)
 {
@@ -132,10 +140,11 @@ add_pool_need(Needs *needs, const Pool *pool, Need need)
 }
 
 void
-need_restock(Needs *needs, const Pool *pool, int64 incoming)
+need_restock(Needs *needs, Pool *pool, int64 incoming, const TimestampTz *occurred_at)
 {
 	Need need = need_of(pool);
 
+	pool_prepare_to_receive(pool, occurred_at);
 	need.incoming = incoming;
 	add_pool_need(needs, pool, need);
 }

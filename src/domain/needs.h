@@ -33,6 +33,7 @@ extern void need_quota(Needs *needs, int64 sale_id, int64 units);
 extern void need_line(Needs *needs, const OrderLine *line);
 extern void need_backorder(Needs *needs, const OrderLine *line);
 extern void need_units(Needs *needs, Pool *pool, int64 least, int64 units);
+extern void need_to_take(Needs *needs, Pool *pool, int64 units);
 extern void need_allowance(Needs *needs, Pool *pool, int64 least, int64 units);
 extern void need_whole_allowance(Needs *needs, const Pool *pool);
 extern void need_whole_quota(Needs *needs, int64 sale_id);
@@ -40,7 +41,7 @@ extern void need_whole_item(Needs *needs, int64 item_id);
 
 /* These are for pools that may be new. */
 extern void need_pool_to_exist(Needs *needs, const Pool *pool);
-extern void need_restock(Needs *needs, const Pool *pool, int64 incoming);
+extern void need_restock(Needs *needs, Pool *pool, int64 incoming, const TimestampTz *occurred_at);
 extern void need_whole_pool(Needs *needs, const Pool *pool);
 
 extern void needs_hold(Needs *needs);

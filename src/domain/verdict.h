@@ -41,6 +41,8 @@
 	X(NOT_SELLABLE, "not_sellable") \
 	X(NOT_STARTED, "not_started") \
 	X(NOTHING_DUE, "nothing_due") \
+	X(OPEN_ORDERS, "open_orders") \
+	X(OUTDATED_PAYMENT, "outdated_payment") \
 	X(PAYMENT_IN_PROGRESS, "payment_in_progress") \
 	X(RATE_LIMITED, "rate_limited") \
 	X(SALE_ONLY, "sale_only") \

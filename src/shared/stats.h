@@ -20,6 +20,7 @@
 	X(set_sale) X(end_sale) X(sale_status) X(block) X(unblock) X(review_order) \
 	X(rate_limit) X(acquire_lease) X(renew_lease) X(release_lease) \
 	X(subscribe) X(unsubscribe) X(take_events) \
+	X(defer_payment) X(import_orders) X(rename_item) X(forget_buyer) X(drop_shop) \
 	X(expiry)
 
 #define FUNCTION_ID(name) FUNCTION_##name,

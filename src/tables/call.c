@@ -22,6 +22,7 @@
 #include "shared/database.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
+#include "storage/sinval.h"
 #include "tables/call.h"
 #include "tables/catalog.h"
 #include "tables/ids.h"
@@ -83,6 +84,7 @@ typedef struct Call
 {
 	LOCKMODE lockmode;
 	Snapshot snapshot;
+	uint64 invalidations;		   /* how many had come when the call began */
 	Snapshot transaction_snapshot; /* if rows must be checked against it */
 	Table *tables[NUM_TABLES];
 	Relation sequence;
@@ -166,7 +168,7 @@ run(Call *call, CallAction body, void *arg)
 void
 call_write(const char *name, CallAction body, void *arg)
 {
-	Call call = {.lockmode = RowExclusiveLock};
+	Call call = {.lockmode = RowExclusiveLock, .invalidations = SharedInvalidMessageCounter};
 
 	/* The outer call holds locks and unwritten changes that this one would know nothing of. */
 	if (current != NULL && current->in_user_code)
@@ -413,6 +415,25 @@ lock_table(TableId id)
 	}
 }
 
+static inline bool
+is_about_items(TableId id)
+{
+	return id != TABLE_LEASE && id != TABLE_SUBSCRIBER && id != TABLE_EVENT &&
+		   id != TABLE_BLOCKED_BUYER && id != TABLE_BLOCKED_NETWORK;
+}
+
+/*
+ * Waits for every transaction that has made a call about items, and keeps new ones out.  All of
+ * those lock the table of buckets first, so this cannot deadlock with them.  The caller announces
+ * a change, which makes any call that it has only just missed take a new snapshot.
+ */
+void
+call_exclude_others(void)
+{
+	LockRelationOid(catalog_get()->tables[TABLE_BUCKET], ExclusiveLock);
+	call_refresh();
+}
+
 Table *
 call_table(TableId id)
 {
@@ -420,6 +441,9 @@ call_table(TableId id)
 
 	if (table == NULL)
 	{
+		if (id != TABLE_BUCKET && current->tables[TABLE_BUCKET] == NULL && call_may_write() &&
+			is_about_items(id))
+			(void) call_table(TABLE_BUCKET);
 		table = palloc0(sizeof(Table));
 		table->id = id;
 		table->def = &table_defs[id];
@@ -427,6 +451,9 @@ call_table(TableId id)
 		table->binding = binding_get(id, table->rel, current->lockmode);
 		table->indexes = palloc0(table->binding->nindexes * sizeof(Relation));
 		current->tables[id] = table;
+		if (id == TABLE_BUCKET && call_may_write() &&
+			current->invalidations != SharedInvalidMessageCounter)
+			call_refresh();
 	}
 	return table;
 }

@@ -17,6 +17,7 @@ extern void call_read(CallAction body, void *arg);
 extern void call_attempt(CallAttempt attempt, void *arg);
 extern void call_make_undoable(void);
 
+extern void call_exclude_others(void);
 extern void call_refresh(void);
 extern uint64 call_refreshes(void);
 extern void call_at_end(CallAction action, void *arg);

@@ -43,6 +43,7 @@ typedef enum TableId
 	TABLE_POLICY,
 	TABLE_BACKORDER,
 	TABLE_UNSETTLED,
+	TABLE_DEFICIT,
 	NUM_TABLES
 } TableId;
 
@@ -83,6 +84,7 @@ typedef enum IndexId
 	BACKORDER_BY_TURN,		 /* pool_id, since, id */
 	BACKORDER_BY_ORDER,		 /* order_key, shop, id */
 	UNSETTLED_BY_ID,		 /* id */
+	DEFICIT_BY_POOL,		 /* pool_id */
 	NUM_INDEXES
 } IndexId;
 
@@ -197,6 +199,14 @@ typedef struct UnsettledRow
 	int64 pool_id;
 } UnsettledRow;
 
+typedef struct DeficitRow
+{
+	Row row;
+	int64 pool_id;
+	int64 units;
+	TimestampTz entered_at;
+} DeficitRow;
+
 typedef enum OrderStatus
 {
 	ORDER_PENDING,
@@ -257,6 +267,7 @@ typedef struct OrderRow
 	TimestampTz paid_at;
 	TimestampTz cancelled_at;
 	TimestampTz payment_since;
+	TimestampTz deferred_at;
 	int64 sale_id;
 	int64 address_hash;
 	OrderLine first;
@@ -336,6 +347,8 @@ typedef struct PaymentRow
 	TimestampTz changed_at;
 	TimestampTz resolved_at;
 	bool refund_due;
+	bool begun;
+	bool outdated;
 	const char *order_key;
 	const char *shop;
 	const char *payment_ref;

@@ -86,6 +86,12 @@ static const Column unsettled_columns[] = {
 	COLUMN(UnsettledRow, pool_id, INT8),
 };
 
+static const Column deficit_columns[] = {
+	COLUMN(DeficitRow, pool_id, INT8),
+	COLUMN(DeficitRow, units, INT8),
+	COLUMN(DeficitRow, entered_at, TIME),
+};
+
 static const Column order_columns[] = {
 	COLUMN(OrderRow, created_at, TIME),
 	COLUMN(OrderRow, changed_at, TIME),
@@ -121,6 +127,7 @@ static const Column order_columns[] = {
 	COLUMN(OrderRow, unsplit, OPTIONAL_BOOL),
 	COLUMN(OrderRow, locations, NUMBERS),
 	PART(OrderRow, first, backordered, OPTIONAL_INT8),
+	COLUMN(OrderRow, deferred_at, TIME),
 };
 
 static const Column line_columns[] = {
@@ -185,6 +192,8 @@ static const Column payment_columns[] = {
 	COLUMN(PaymentRow, shop, TEXT),
 	COLUMN(PaymentRow, payment_ref, TEXT),
 	COLUMN(PaymentRow, state, TEXT),
+	COLUMN(PaymentRow, begun, OPTIONAL_BOOL),
+	COLUMN(PaymentRow, outdated, OPTIONAL_BOOL),
 };
 
 static const Column request_columns[] = {
@@ -298,6 +307,7 @@ const TableDef table_defs[NUM_TABLES] = {
 	[TABLE_POLICY] = TABLE("policy", PolicyRow, policy_columns),
 	[TABLE_BACKORDER] = TABLE("backorder", BackorderRow, backorder_columns),
 	[TABLE_UNSETTLED] = TABLE("unsettled", UnsettledRow, unsettled_columns),
+	[TABLE_DEFICIT] = TABLE("deficit", DeficitRow, deficit_columns),
 };
 
 const IndexDef index_defs[NUM_INDEXES] = {
@@ -340,6 +350,7 @@ const IndexDef index_defs[NUM_INDEXES] = {
 	[BACKORDER_BY_ORDER] = {"backorder_order_idx", "order_key, shop, id", TABLE_BACKORDER,
 							HINTS_NONE},
 	[UNSETTLED_BY_ID] = {"unsettled_pkey", "id", TABLE_UNSETTLED, HINTS_NONE},
+	[DEFICIT_BY_POOL] = {"deficit_pkey", "pool_id", TABLE_DEFICIT, HINTS_NONE},
 };
 
 const char *const order_status_names[NUM_ORDER_STATUSES] = {"pending", "paying", "paid",

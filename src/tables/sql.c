@@ -140,6 +140,23 @@ sql_named_numbers(const char *query, int64 parameter)
 	return rows;
 }
 
+/* Runs a statement that has these strings as parameters.  Returns how many rows it gave or changed.
+ */
+int64
+sql_run(const char *query, const char *const *texts, int count)
+{
+	Parameters parameters = {0};
+	Caller caller;
+	int64 rows;
+
+	for (int i = 0; i < count; i++)
+		(void) add_parameter(&parameters, TEXTOID, CStringGetTextDatum(texts[i]), false);
+	caller = execute(query, &parameters);
+	rows = (int64) SPI_processed;
+	finish(caller);
+	return rows;
+}
+
 static char *
 build_statement(const Table *table, CmdType command, Row *record, Parameters *parameters)
 {

@@ -13,6 +13,7 @@ typedef struct NamedNumber
 	int64 number;
 } NamedNumber;
 
+extern int64 sql_run(const char *query, const char *const *texts, int count);
 extern List *sql_named_numbers(const char *query, int64 parameter);
 extern List *sql_rows(const char *query, int64 parameter);
 extern void sql_numbers(const char *query, int64 parameter, int64 *results, int nresults);

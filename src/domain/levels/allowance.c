@@ -78,7 +78,7 @@ static Demand
 revise(Demand asked, void *arg)
 {
 	Pool *pool = arg;
-	int64 excess = excess_of(pool);
+	int64 excess = asked.want > 0 ? excess_of(pool) : 0;
 
 	if (excess >= 0)
 		return (Demand){asked.least > 0 ? asked.least + excess : 0, asked.want + excess,

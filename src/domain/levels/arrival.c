@@ -68,6 +68,7 @@ receive(InboundRow *inbound, const InboundRequest *request)
 	Verdict verdict = location_resolve(request->shop, request->location, &elsewhere);
 	List *arrivals = NIL;
 	Needs needs = {0};
+	bool counted = false;
 	ListCell *cell;
 
 	if (is_ok(verdict))
@@ -82,19 +83,19 @@ receive(InboundRow *inbound, const InboundRequest *request)
 
 		if (elsewhere != NULL)
 			arrival->pool = pool_get(arrival->pool->item, elsewhere->number);
-		need_restock(&needs, arrival->pool, arrival->units);
+		need_restock(&needs, arrival->pool, arrival->units, request->occurred_at);
 	}
 	needs_hold(&needs);
 	foreach (cell, arrivals)
 	{
 		Arrival *arrival = lfirst(cell);
 
-		ledger_add(arrival->pool, arrival->units, &cause);
+		counted |= ledger_add(arrival->pool, arrival->units, &cause);
 		arrival->line->received += arrival->units;
 		inbound_save_line(inbound, arrival->line);
 	}
 	inbound_save(inbound);
-	return ACCEPTED;
+	return verdict_of_report(counted);
 }
 
 Verdict

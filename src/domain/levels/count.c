@@ -26,7 +26,9 @@ add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
 		if (movement.pool_id != pool->id)
 			continue;
 		complete = strcmp(movement.kind, MOVEMENT_CARRIED_FORWARD) != 0;
-		if (strcmp(movement.kind, MOVEMENT_COUNT) != 0 &&
+		if ((movement.occurred_at == NO_TIME || movement.occurred_at > after) &&
+			strcmp(movement.kind, MOVEMENT_CORRECTION) != 0 &&
+			strcmp(movement.kind, MOVEMENT_COUNT) != 0 &&
 			strcmp(movement.kind, MOVEMENT_REPAIR) != 0)
 			*on_hand += figures_on_hand(movement.delta);
 	}
@@ -50,7 +52,7 @@ count_record(Pool *pool, int64 quantity, TimestampTz counted_at, Cause cause)
 
 	cause.occurred_at = &counted_at;
 	ledger_set_on_hand(pool, Max(on_hand, 0), &cause);
-	counter_set_counted_at(pool->counter, counted_at);
+	pool_date_count(pool, counted_at, Max(-on_hand, 0));
 	return ACCEPTED;
 }
 

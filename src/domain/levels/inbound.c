@@ -100,7 +100,10 @@ resolve(const InboundRequest *request, Pool **destinations)
 			verdict =
 				pool_resolve(lines.at[i].item, request->from_location, false, &lines.at[i].pool);
 		if (lines.at[i].pool != NULL)
-			lines.at[i].pool->gives_safety = true;
+		{
+			lines.at[i].pool->licence = LICENCE_SAFETY_STOCK;
+			lines.at[i].pool->occurred_at = request->occurred_at;
+		}
 		if (is_ok(verdict))
 			verdict = pool_resolve(lines.at[i].item, request->location, false, &destinations[i]);
 	}
@@ -161,15 +164,16 @@ hold(const InboundRequest *request, Pool *const *destinations)
 
 		need_pool_to_exist(&needs, destinations[i]);
 		if (line->pool != NULL)
-			need_units(&needs, line->pool, line->quantity, line->quantity);
+			need_to_take(&needs, line->pool, line->quantity);
 	}
 	needs_hold(&needs);
 }
 
-static void
+static Verdict
 write_lines(const InboundRequest *request, Pool *const *destinations)
 {
 	Cause cause = inbound_cause("transfer", request);
+	bool counted = false;
 
 	for (int i = 0; i < request->lines.count; i++)
 	{
@@ -183,9 +187,10 @@ write_lines(const InboundRequest *request, Pool *const *destinations)
 
 		pool_open(destinations[i]);
 		if (line->pool != NULL)
-			ledger_take(line->pool, line->quantity, &cause);
+			counted |= ledger_take(line->pool, line->quantity, &cause);
 		row_insert(TABLE_INBOUND_LINE, &stored.row);
 	}
+	return verdict_of_report(counted);
 }
 
 /* The key is looked at before a refusal too: what is lacking, its own first try may have taken. */
@@ -215,8 +220,7 @@ inbound_open(const InboundRequest *request)
 	hold(request, destinations);
 	verdict = check_origin(request);
 	if (is_ok(verdict))
-		write_lines(request, destinations);
-	else
-		row_delete(&inbound.row);
+		return write_lines(request, destinations);
+	row_delete(&inbound.row);
 	return verdict;
 }

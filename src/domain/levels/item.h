@@ -14,16 +14,25 @@
 
 #define NO_STAMP (-1)
 
+/* Which of a pool's units a call may take */
+typedef enum Licence
+{
+	LICENCE_AVAILABLE,
+	LICENCE_SAFETY_STOCK, /* that too */
+	LICENCE_ALL
+} Licence;
+
 /* An item at a location; see pool.h */
 typedef struct Pool
 {
 	struct StockItem *item;
 	int64 id;
 	Counter *counter;
-	bool gives_safety; /* this call may take its safety stock */
-	int64 wanted;	   /* by the orders of a batch */
-	int64 capacity;	   /* of its allowance, or NO_NUMBER */
-	uint64 refreshes;  /* when that was worked out */
+	Licence licence;
+	const TimestampTz *occurred_at; /* of what the call reports; NULL for now */
+	int64 wanted;					/* by the orders of a batch */
+	int64 capacity;					/* of its allowance, or NO_NUMBER */
+	uint64 refreshes;				/* when that was worked out */
 } Pool;
 
 typedef struct StockItem

@@ -100,20 +100,66 @@ ledger_set_on_hand(Pool *pool, int64 on_hand, const Cause *cause)
 	ledger_announce_shortfall(pool, delta);
 }
 
-/* Units come in.  The pool is held for a restock of so many. */
-void
-ledger_add(Pool *pool, int64 units, const Cause *cause)
+/* Records a movement as it was reported, and then what makes the ledger agree with its effect. */
+static void
+write_corrected(const Pool *pool, Figures reported, Figures effect, const Cause *cause)
 {
-	pool_open(pool);
-	if (figures_on_hand(counter_level(pool->counter).figures) + units > MAX_UNITS)
-		ledger_raise_overflow(pool->item);
-	ledger_move(account_of(pool), units, 0, 0, cause);
+	TimestampTz counted_at = counter_counted_at(pool->counter);
+	Cause correction = *cause;
+
+	correction.kind = MOVEMENT_CORRECTION;
+	correction.occurred_at = &counted_at;
+	ledger_write(account_of(pool), reported, cause);
+	ledger_write(account_of(pool), figures_minus(effect, reported), &correction);
 }
 
-/* Units leave that no order holds. */
-void
+/* Units come in.  The pool is held for a restock of so many. */
+bool
+ledger_add(Pool *pool, int64 units, const Cause *cause)
+{
+	int64 added = units;
+	bool counted = false;
+
+	pool_open(pool);
+	if (pool->occurred_at != NULL)
+	{
+		call_refresh();
+		counted = pool_has_counted(pool);
+		added = counted ? 0 : units - pool_pay_deficit(pool, units);
+	}
+	if (figures_on_hand(counter_level(pool->counter).figures) + added > MAX_UNITS)
+		ledger_raise_overflow(pool->item);
+	if (added == units)
+		ledger_move(account_of(pool), units, 0, 0, cause);
+	else
+		write_corrected(pool, (Figures){.available = units},
+						counter_move(pool->counter, added, 0, 0), cause);
+	return counted;
+}
+
+/* Units leave, other than for an order. */
+bool
 ledger_take(Pool *pool, int64 units, const Cause *cause)
 {
-	ledger_write(account_of(pool), counter_draw(pool->counter, units, pool_backordered(pool)),
-				 cause);
+	Figures delta;
+
+	if (pool->occurred_at != NULL)
+		call_refresh();
+	if (pool_has_counted(pool))
+	{
+		write_corrected(pool, (Figures){.available = -units}, (Figures){0}, cause);
+		return true;
+	}
+	delta = counter_draw(pool->counter, units, pool_backordered(pool));
+	ledger_write(account_of(pool), delta, cause);
+	ledger_announce_shortfall(pool, delta);
+	return false;
+}
+
+/* Allocated units had left by the time of the count, so only the promise ends. */
+void
+ledger_ship_counted(Pool *pool, int64 units, const Cause *cause)
+{
+	write_corrected(pool, (Figures){.allocated = -units}, counter_move(pool->counter, 0, 0, -units),
+					cause);
 }

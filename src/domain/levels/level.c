@@ -57,7 +57,7 @@ static void
 set_and_date(Pool *pool, int64 on_hand, const Cause *cause)
 {
 	ledger_set_on_hand(pool, on_hand, cause);
-	counter_set_counted_at(pool->counter, GetCurrentTimestamp());
+	pool_date_count(pool, GetCurrentTimestamp(), 0);
 }
 
 /* The nearest number on hand that leaves so many available */
@@ -76,7 +76,8 @@ judge_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 {
 	Cause cause = {.kind = operation_names[operation],
 				   .idempotency_key = request->idempotency_key,
-				   .reason = request->reason};
+				   .reason = request->reason,
+				   .occurred_at = request->occurred_at};
 	Verdict verdict;
 
 	call_refresh();
@@ -88,9 +89,9 @@ judge_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 		return verdict;
 
 	if (operation == DECREMENT)
-		ledger_take(pool, request->quantity, &cause);
+		verdict = verdict_of_report(ledger_take(pool, request->quantity, &cause));
 	else if (operation == INCREMENT)
-		ledger_add(pool, request->quantity, &cause);
+		verdict = verdict_of_report(ledger_add(pool, request->quantity, &cause));
 	else if (operation == SET_AVAILABLE)
 		set_and_date(pool, on_hand_for(pool, request->quantity), &cause);
 	else
@@ -111,9 +112,9 @@ hold_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 			return REFUSED(VERSION_CONFLICT);
 	}
 	else if (operation == DECREMENT)
-		need_units(&needs, pool, request->quantity, request->quantity);
+		need_to_take(&needs, pool, request->quantity);
 	else if (operation == INCREMENT)
-		need_restock(&needs, pool, request->quantity);
+		need_restock(&needs, pool, request->quantity, request->occurred_at);
 	else
 		need_whole_pool(&needs, pool);
 	needs_hold(&needs);
@@ -199,7 +200,8 @@ change_level(Operation operation, const LevelRequest *request)
 
 	if (pool != NULL)
 	{
-		pool->gives_safety = true;
+		pool->licence = request->force ? LICENCE_ALL : LICENCE_SAFETY_STOCK;
+		pool->occurred_at = request->occurred_at;
 		change.verdict = judge(operation, pool, request);
 	}
 	if (request_is_repeat(&key, is_ok(change.verdict), &change.verdict))

@@ -17,6 +17,8 @@ typedef struct LevelRequest
 	const char *reason;
 	bool has_version;
 	int64 expected_version;
+	const TimestampTz *occurred_at; /* NULL for now */
+	bool force;
 	TimestampTz counted_at; /* set_on_hand only */
 	int max_attempts;		/* decrement_cas only */
 	int64 retry_for_us;

@@ -6,11 +6,12 @@
  * filled.  So a taker holds as many more as are backordered, and leaves those.  Whatever other
  * takers do meanwhile, the backorders' units are then still there.
  *
- * Safety stock can be taken only from a pool that is held whole.
+ * Safety stock, and units that orders hold, can be taken only from a pool that is held whole.
  */
 #include "postgres.h"
 
 #include "domain/levels/supply.h"
+#include "domain/levels/timing.h"
 
 static bool
 has_unclaimed(const Pool *pool, int64 units)
@@ -25,8 +26,10 @@ units_to_take(const Pool *pool)
 {
 	Figures figures = pool_level(pool).figures;
 
+	if (pool->licence == LICENCE_ALL)
+		return figures_on_hand(figures);
 	return pool_unclaimed(pool, figures.available) +
-		   (pool->gives_safety ? figures_safety(figures) : 0);
+		   (pool->licence == LICENCE_SAFETY_STOCK ? figures_safety(figures) : 0);
 }
 
 static Demand
@@ -35,9 +38,12 @@ revise(Demand asked, void *arg)
 	const Pool *pool = arg;
 	int64 claimed;
 
+	if (asked.want == 0)
+		return asked;
 	pool_renew(pool);
 	claimed = pool_backordered(pool);
-	if (pool->gives_safety && !has_unclaimed(pool, asked.want) && units_to_take(pool) >= asked.want)
+	if (pool->licence != LICENCE_AVAILABLE && !has_unclaimed(pool, asked.want) &&
+		units_to_take(pool) >= asked.want)
 		return (Demand){.want = asked.want, .whole = true};
 	return (Demand){asked.least > 0 ? asked.least + claimed : 0, asked.want + claimed, asked.whole};
 }
@@ -46,7 +52,7 @@ revise(Demand asked, void *arg)
 void
 pool_prepare_to_give(Pool *pool)
 {
-	if (pool->gives_safety || pool->item->stored.backorder_locations.count > 0)
+	if (pool->licence != LICENCE_AVAILABLE || pool->item->stored.backorder_locations.count > 0)
 		counter_set_reviser(pool->counter, revise, pool);
 }
 
@@ -75,7 +81,8 @@ is_contended(const Line *line, int64 sale_id, int64 sale_units)
 
 	return (counter_is_contended(pool->counter, COUNTLESS_UNITS) &&
 			!counter_is_whole(pool->counter) &&
-			pool_unclaimed(pool, counter_held_units(pool->counter)) < line->quantity) ||
+			pool_unclaimed(pool, counter_held_units(pool->counter)) < line->quantity &&
+			!pool_has_counted(pool)) ||
 		   (sale_id != 0 && counter_is_contended(quota_get(sale_id), sale_units) &&
 			item_is_in_sale(line->item, sale_id));
 }
@@ -99,8 +106,9 @@ lines_check_stock(Lines lines, int64 sale_id, int64 sale_units)
 
 	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
 	{
-		if (!pool_exists(line->pool) || (!has_unclaimed(line->pool, line->quantity) &&
-										 units_to_take(line->pool) < line->quantity))
+		if (!pool_exists(line->pool) ||
+			(!has_unclaimed(line->pool, line->quantity) &&
+			 units_to_take(line->pool) < line->quantity && !pool_has_counted(line->pool)))
 			add_short(&detail, line);
 	}
 	exist = detail.list_name == NULL;

@@ -1,10 +1,11 @@
 /*
  * amend.c
- *		Changing a pending order's deadline or lines.
+ *		Changing an order's deadline or its lines.  To revive an order is to amend it from nothing.
  */
 #include "postgres.h"
 
 #include "domain/orders/order.h"
+#include "domain/orders/payment_ref.h"
 #include "tables/call.h"
 #include "utils/timestamp.h"
 
@@ -12,6 +13,7 @@ typedef struct Amendment
 {
 	OrderRow *order;
 	const OrderRequest *request;
+	bool revives;
 	Verdict verdict;
 	Sale *sale;
 	int64 *given_up; /* by line */
@@ -21,17 +23,19 @@ typedef struct Amendment
 } Amendment;
 
 static Verdict
-check_editable(OrderRow *order)
+check_editable(OrderRow *order, const OrderRequest *request)
 {
 	Verdict verdict = order_check_step(order, STEP_EDIT);
 
+	if (request->paid && order_is_firm(order))
+		return ACCEPTED;
 	return is_ok(verdict) && order_expire_if_overdue(order) ? REFUSED(EXPIRED) : verdict;
 }
 
 Verdict
 order_extend(OrderRow *order, const OrderRequest *request)
 {
-	Verdict verdict = check_editable(order);
+	Verdict verdict = check_editable(order, request);
 	TimestampTz deadline = GetCurrentTimestamp() + request->duration_us;
 
 	if (is_ok(verdict) && deadline > order->hold_until)
@@ -53,7 +57,7 @@ keep_together(Amendment *amendment)
 	{
 		int16 location = location_of(order->lines.at[i].pool_id);
 
-		if (order->lines.at[i].quantity == amendment->given_up[i] ||
+		if (order->lines.at[i].quantity - order->lines.at[i].cancelled == amendment->given_up[i] ||
 			(keeps_any && order_compare_locations(order, location, amendment->kept_location) >= 0))
 			continue;
 		amendment->kept_location = location;
@@ -63,46 +67,64 @@ keep_together(Amendment *amendment)
 		amendment->added.locations = (Numbers){1, &amendment->kept_location};
 }
 
+/* Sets the units that each line gives up, or refuses.  Returns the units by which items grow. */
+static Lines
+compare_lines(Amendment *amendment)
+{
+	const OrderRow *order = amendment->order;
+	Lines wanted = amendment->request->lines;
+	Lines added = {
+		0, memcpy(palloc(wanted.count * sizeof(Line)), wanted.at, wanted.count * sizeof(Line))};
+	int64 *left = order_units_left(order);
+	int64 *quantities = order_quantities(order);
+	ListCell *cell;
+
+	foreach (cell, order_items_by_preference(order))
+	{
+		const ItemLines *own = lfirst(cell);
+		Line *line =
+			bsearch(&(Line){.sku = own->sku}, added.at, wanted.count, sizeof(Line), lines_compare);
+		int64 more = (line != NULL ? line->quantity : 0) - item_lines_sum(own, quantities);
+
+		if (line != NULL)
+			line->quantity = Max(more, 0);
+		if (more < 0 && item_lines_give_up(order, own, -more, left, amendment->given_up) > 0 &&
+			is_ok(amendment->verdict))
+			amendment->verdict = REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", own->sku));
+	}
+	for (int i = 0; i < wanted.count; i++)
+	{
+		if (added.at[i].quantity > 0)
+			added.at[added.count++] = added.at[i];
+	}
+	return added;
+}
+
 /*
  * A line that goes stays in the list with no units, so that the others keep their numbers.
  * Returns whether anything changes.
  */
 static bool
-plan_lines(Amendment *amendment, Lines wanted)
+plan_lines(Amendment *amendment)
 {
 	const OrderRow *order = amendment->order;
-	const List *items = order_items_by_preference(order);
-	int64 *before = order_units_left(order);
-	Lines added = {0, palloc(wanted.count * sizeof(Line))};
-	bool gives_up = false;
+	bool changes;
 
-	amendment->given_up = order_units_left(order);
-	for (const Line *line = wanted.at; line < wanted.at + wanted.count; line++)
-	{
-		const ItemLines *own = item_lines_of(items, line->sku);
-		int64 more = line->quantity - item_lines_sum(own, before);
-		ListCell *cell;
-
-		foreach (cell, own->indexes)
-			amendment->given_up[lfirst_int(cell)] = 0;
-		if (more > 0)
-			added.at[added.count++] =
-				(Line){.sku = line->sku, .quantity = more, .item = line->item};
-		else
-			(void) item_lines_give_up(order, own, -more, before, amendment->given_up);
-	}
-	for (int i = 0; i < order->lines.count; i++)
-		gives_up |= amendment->given_up[i] > 0;
-
-	amendment->sale_units_given_up = order_sale_units_among(order, amendment->given_up);
+	amendment->given_up = order_no_units(order);
 	amendment->added = (Sourcing){.shop = order->shop,
-								  .lines = added,
+								  .lines = amendment->revives ? amendment->request->lines
+															  : compare_lines(amendment),
 								  .locations = order->locations,
 								  .unsplit = order->unsplit,
 								  .sale_id = order->sale_id};
-	if (order->unsplit)
+	amendment->sale_units_given_up = order_sale_units_among(order, amendment->given_up);
+	if (order->unsplit && !amendment->revives)
 		keep_together(amendment);
-	return gives_up || added.count > 0;
+
+	changes = amendment->added.lines.count > 0;
+	for (int i = 0; i < order->lines.count; i++)
+		changes |= amendment->given_up[i] > 0;
+	return changes;
 }
 
 /* The sale's limits see the net change, so that one size can be swapped for another at the limit.
@@ -118,7 +140,7 @@ judge(Amendment *amendment)
 	added->sale_units = sale_units - amendment->sale_units_given_up;
 	if (is_ok(verdict))
 		verdict = sale_check_exclusive(amendment->sale, added->lines, now);
-	if (is_ok(verdict) && sale_units > 0)
+	if (is_ok(verdict) && sale_units > 0 && !amendment->revives)
 		verdict = sale_check_window(amendment->sale, now);
 	if (is_ok(verdict) && added->sale_units > 0)
 		verdict = sale_check_limits(amendment->sale, amendment->order->buyer, added->sale_units);
@@ -142,13 +164,26 @@ hold(const Amendment *amendment)
 		sale_need_counts(&needs, order->sale_id, order->buyer);
 	for (int i = 0; amendment->sale != NULL && i < added->lines.count; i++)
 		need_quota(&needs, order->sale_id, added->lines.at[i].quantity);
-	order_need_items(&needs, order, order_units_left(order));
+	if (!amendment->revives)
+		order_need_items(&needs, order, order_units_left(order));
 	sourcing_need(&needs, added);
 	needs_hold(&needs);
 
 	call_refresh();
 	if (amendment->sale != NULL)
 		sale_settle(amendment->sale);
+}
+
+/* Makes a cancelled order a paid one of no units.  One that ran out while in review is so again. */
+static void
+reopen(OrderRow *order)
+{
+	for (int i = 0; i < order->lines.count; i++)
+		order->lines.at[i].quantity = 0;
+	order_enter(order, ORDER_PAID);
+	order->cancelled_at = NO_TIME;
+	order->cancel_reason = order->payment_ref = NULL;
+	order->in_review = order->address != NULL;
 }
 
 static void
@@ -158,11 +193,13 @@ apply(const Amendment *amendment)
 	Lines added = amendment->added.lines;
 	const List *items;
 
+	if (amendment->revives)
+		reopen(order);
 	sale_add_to_counts(order->sale_id, order->buyer, amendment->added.sale_units);
 	(void) order_drop_sale_units(order, amendment->given_up);
-	order_exchange(
-		order, amendment->given_up, &amendment->added,
-		(Cause){.kind = "amend", .idempotency_key = amendment->request->idempotency_key});
+	order_exchange(order, amendment->given_up, &amendment->added,
+				   (Cause){.kind = amendment->revives ? "revive" : "amend",
+						   .idempotency_key = amendment->request->idempotency_key});
 	items = order_items(order);
 	for (const Line *line = added.at; line < added.at + added.count; line++)
 	{
@@ -170,6 +207,10 @@ apply(const Amendment *amendment)
 			order->lines.at[linitial_int(item_lines_of(items, line->sku)->indexes)].sale_units +=
 				line->sale_units;
 	}
+	if (amendment->revives)
+		return;
+	if (added.count > 0 && order->status != ORDER_PAID)
+		payment_refs_outdate(order);
 	order_save(order);
 	order_announce(order, (News){.kind = EVENT_AMENDED});
 }
@@ -186,12 +227,13 @@ try_amend(void *arg)
 	if (!is_ok(*verdict))
 		return true;
 	amendment->sale = order->sale_id != 0 ? sale_by_id(order->sale_id) : NULL;
-	if (!plan_lines(amendment, request->lines))
+	if (!plan_lines(amendment))
 	{
-		verdict->replayed = request->idempotency_key == NULL;
+		verdict->replayed = is_ok(*verdict) && request->idempotency_key == NULL;
 		return true;
 	}
-	*verdict = judge(amendment);
+	if (is_ok(*verdict))
+		*verdict = judge(amendment);
 	if (is_ok(*verdict))
 		*verdict = sourcing_plan(&amendment->added);
 	if (!is_ok(*verdict))
@@ -203,8 +245,8 @@ try_amend(void *arg)
 	*verdict = judge(amendment);
 	if (is_ok(*verdict) && !sourcing_confirm(&amendment->added, verdict))
 		return false;
-	if (is_ok(*verdict))
-		*verdict = check_editable(order);
+	if (is_ok(*verdict) && !amendment->revives)
+		*verdict = check_editable(order, request);
 	if (is_ok(*verdict))
 		apply(amendment);
 	return true;
@@ -213,9 +255,34 @@ try_amend(void *arg)
 Verdict
 order_amend(OrderRow *order, const OrderRequest *request)
 {
-	Amendment amendment = {.order = order, .request = request, .verdict = check_editable(order)};
+	Amendment amendment = {
+		.order = order, .request = request, .verdict = check_editable(order, request)};
 
 	if (is_ok(amendment.verdict))
 		call_attempt(try_amend, &amendment);
 	return amendment.verdict;
+}
+
+/* Makes an order whose time has run out a paid one, if the rules allow.  The caller saves it. */
+bool
+order_revive(OrderRow *order)
+{
+	OrderRequest request = {.lines.at = palloc(order->lines.count * sizeof(Line))};
+	Amendment amendment = {.order = order, .request = &request, .revives = true};
+	const int64 *quantities = order_quantities(order);
+	ListCell *cell;
+
+	if (!order_has_run_out(order))
+		return false;
+	foreach (cell, order_items(order))
+	{
+		const ItemLines *lines = lfirst(cell);
+
+		if (item_lines_sum(lines, quantities) > 0)
+			request.lines.at[request.lines.count++] =
+				(Line){.sku = lines->sku, .quantity = item_lines_sum(lines, quantities)};
+	}
+	qsort(request.lines.at, request.lines.count, sizeof(Line), lines_compare);
+	call_attempt(try_amend, &amendment);
+	return is_ok(amendment.verdict);
 }

@@ -18,20 +18,36 @@ count_in_allowance(int64 pool_id, int64 units)
 	(void) counter_move(counter_get(allowance_id_of(pool_id)), 0, units, 0);
 }
 
-/* Queues units that the line counts as backordered already. */
-void
-backorder_add(const OrderRow *order, const OrderLine *line, int64 units)
+static void
+enqueue(const OrderRow *order, const OrderLine *line, int64 units, TimestampTz since)
 {
 	BackorderRow entry = {.pool_id = line->pool_id,
-						  .since = GetCurrentTimestamp(),
+						  .since = since,
 						  .id = call_next_id(),
 						  .quantity = units,
 						  .order_key = order->order_key,
 						  .shop = order->shop,
 						  .sku = line->sku};
 
-	count_in_allowance(line->pool_id, units);
 	row_insert(TABLE_BACKORDER, &entry.row);
+}
+
+/* Queues units that the line counts as backordered already. */
+void
+backorder_add(const OrderRow *order, const OrderLine *line, int64 units)
+{
+	count_in_allowance(line->pool_id, units);
+	enqueue(order, line, units, GetCurrentTimestamp());
+}
+
+/* Queues all such units, as of the order's own time and whatever the allowance, which is held
+ * whole. */
+void
+backorder_import(const OrderRow *order, const OrderLine *line)
+{
+	(void) counter_overpromise(counter_get(allowance_id_of(line->pool_id)), line->backordered, 0,
+							   0);
+	enqueue(order, line, line->backordered, order->created_at);
 }
 
 /* The caller sees to the order's line. */

@@ -4,11 +4,15 @@
  */
 #include "postgres.h"
 
+#include "domain/names.h"
 #include "domain/orders/order.h"
 #include "domain/orders/payment_ref.h"
 #include "shared/database.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
+
+#define REASON_EXPIRED "expired"
+#define REASON_PAYMENT_TIMEOUT "payment_timeout"
 
 static void
 cancel_held(OrderRow *order, const int64 *units, const char *reason)
@@ -43,7 +47,17 @@ order_is_overdue(const OrderRow *order)
 static const char *
 expiry_reason(const OrderRow *order)
 {
-	return order->status == ORDER_PAYING ? "payment_timeout" : "expired";
+	return order->status == ORDER_PAYING ? REASON_PAYMENT_TIMEOUT : REASON_EXPIRED;
+}
+
+/* Whether it has been cancelled because its time was up.  A caller may give the same reasons. */
+bool
+order_has_run_out(const OrderRow *order)
+{
+	return order->status == ORDER_CANCELLED && order->expires_at != NO_TIME &&
+		   order->expires_at <= order->cancelled_at &&
+		   (same_text(order->cancel_reason, REASON_EXPIRED) ||
+			same_text(order->cancel_reason, REASON_PAYMENT_TIMEOUT));
 }
 
 /* Cancels on the spot an order that the worker has not got to. */
@@ -95,6 +109,26 @@ order_try_expire(OrderRow *order)
 	return true;
 }
 
+static bool
+has_shipped(const OrderRow *order)
+{
+	for (int i = 0; i < order->lines.count; i++)
+	{
+		if (order->lines.at[i].shipped > 0)
+			return true;
+	}
+	return false;
+}
+
+/* What has shipped of a deferred order is still to be paid for. */
+static Verdict
+cancel_the_rest(OrderRow *order, const char *reason)
+{
+	Verdict verdict = order_cancel_lines(order, &(OrderRequest){.reason = reason});
+
+	return is_ok(verdict) ? verdict : REPLAYED;
+}
+
 Verdict
 order_cancel(OrderRow *order, const OrderRequest *request)
 {
@@ -105,6 +139,8 @@ order_cancel(OrderRow *order, const OrderRequest *request)
 		return REPLAYED;
 	if (!is_ok(verdict) && !forced)
 		return verdict;
+	if (has_shipped(order))
+		return cancel_the_rest(order, request->reason);
 	order_cancel_now(order, request->reason);
 	return ACCEPTED;
 }

@@ -6,6 +6,7 @@
 
 #include "domain/orders/order.h"
 #include "domain/orders/payment_ref.h"
+#include "tables/call.h"
 
 typedef enum Movement
 {
@@ -150,14 +151,13 @@ choose_units(const OrderRow *order, const OrderRequest *request, Movement moveme
 	return is_ok(*verdict) && !verdict->replayed;
 }
 
-static Verdict
+static void
 finish(OrderRow *order, Movement movement, News news)
 {
 	for (int i = 0; i < order->lines.count; i++)
 		*units_moved(&order->lines.at[i], movement) += news.units[i];
 	order_save(order);
 	order_announce(order, news);
-	return ACCEPTED;
 }
 
 static Cause
@@ -166,11 +166,23 @@ cause_of(const char *kind, const OrderRow *order, const OrderRequest *request)
 	return (Cause){.kind = kind,
 				   .order_key = order->order_key,
 				   .idempotency_key = request->idempotency_key,
-				   .reason = request->reason};
+				   .reason = request->reason,
+				   .occurred_at = request->occurred_at};
+}
+
+/* The line's pool, if its count has seen the parcel leave */
+static Pool *
+pool_that_counted(const OrderLine *line, const OrderRequest *request)
+{
+	Pool *pool = request->occurred_at != NULL ? pool_by_id(line->pool_id) : NULL;
+
+	if (pool != NULL)
+		pool->occurred_at = request->occurred_at;
+	return pool != NULL && pool_has_counted(pool) ? pool : NULL;
 }
 
 static Verdict
-check_on_hand(const OrderRow *order, const int64 *units)
+check_on_hand(const OrderRow *order, const OrderRequest *request, const int64 *units)
 {
 	Detail detail = {0};
 
@@ -179,7 +191,7 @@ check_on_hand(const OrderRow *order, const int64 *units)
 		const OrderLine *line = &order->lines.at[i];
 
 		if (counter_in_shortfall(counter_get(line->pool_id)) &&
-			units_on_hand(line, units[i]) < units[i])
+			units_on_hand(line, units[i]) < units[i] && pool_that_counted(line, request) == NULL)
 			detail_short(&detail, line->sku, units[i], units_on_hand(line, units[i]));
 	}
 	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
@@ -189,6 +201,7 @@ Verdict
 order_ship(OrderRow *order, const OrderRequest *request)
 {
 	Cause cause = cause_of("ship", order, request);
+	bool counted = false;
 	Needs needs = {0};
 	Verdict verdict;
 	int64 *units;
@@ -200,15 +213,23 @@ order_ship(OrderRow *order, const OrderRequest *request)
 
 	order_need_pools(&needs, order, units);
 	needs_hold(&needs);
-	verdict = check_on_hand(order, units);
+	if (request->occurred_at != NULL)
+		call_refresh();
+	verdict = check_on_hand(order, request, units);
 	if (!is_ok(verdict))
 		return verdict;
 	for (int i = 0; i < order->lines.count; i++)
 	{
-		if (units[i] > 0)
+		Pool *pool = units[i] > 0 ? pool_that_counted(&order->lines.at[i], request) : NULL;
+
+		counted |= pool != NULL;
+		if (pool != NULL)
+			ledger_ship_counted(pool, units[i], &cause);
+		else if (units[i] > 0)
 			order_move(order, &order->lines.at[i], -units[i], 0, -units[i], cause);
 	}
-	return finish(order, SHIP, (News){.kind = EVENT_SHIPPED, .units = units});
+	finish(order, SHIP, (News){.kind = EVENT_SHIPPED, .units = units});
+	return verdict_of_report(counted);
 }
 
 Verdict
@@ -224,7 +245,8 @@ order_cancel_lines(OrderRow *order, const OrderRequest *request)
 	needs = order_needs_to_give_back(order, units);
 	needs_hold(&needs);
 	order_give_back(order, units, cause);
-	return finish(order, CANCEL, (News){.kind = EVENT_LINES_CANCELLED, .units = units});
+	finish(order, CANCEL, (News){.kind = EVENT_LINES_CANCELLED, .units = units});
+	return ACCEPTED;
 }
 
 /* Where a line's units are put when they come back */
@@ -261,6 +283,7 @@ Verdict
 order_return_lines(OrderRow *order, const OrderRequest *request)
 {
 	Cause cause = cause_of("return", order, request);
+	bool counted = false;
 	Needs needs = {0};
 	Verdict verdict;
 	int64 *restocked;
@@ -273,18 +296,21 @@ order_return_lines(OrderRow *order, const OrderRequest *request)
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (restocked[i] > 0)
-			need_restock(&needs, pool_for_return(&order->lines.at[i], request), restocked[i]);
+			need_restock(&needs, pool_for_return(&order->lines.at[i], request), restocked[i],
+						 request->occurred_at);
 	}
 	needs_hold(&needs);
 
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (restocked[i] > 0)
-			ledger_add(pool_for_return(&order->lines.at[i], request), restocked[i], &cause);
+			counted |=
+				ledger_add(pool_for_return(&order->lines.at[i], request), restocked[i], &cause);
 	}
 	order_uncount(order, units);
-	return finish(order, RETURN,
-				  (News){.kind = EVENT_RETURNED, .units = units, .restock = request->restock});
+	finish(order, RETURN,
+		   (News){.kind = EVENT_RETURNED, .units = units, .restock = request->restock});
+	return verdict_of_report(counted);
 }
 
 static void
@@ -310,6 +336,7 @@ order_review(OrderRow *order, const OrderRequest *request)
 	if (!order->in_review)
 		return order->approved == decision ? REPLAYED : REFUSED(NOT_IN_REVIEW);
 	order->in_review = false;
+	order->address = NULL;
 	order->approved = decision;
 	if (decision == APPROVAL_REFUSED)
 		reject(order);

@@ -12,6 +12,44 @@
 #include "tables/row.h"
 #include "utils/memutils.h"
 
+/* A pending one with no deadline as yet */
+OrderRow
+order_new(const char *shop, const char *order_key, TimestampTz created_at, OrderLines lines)
+{
+	return (OrderRow){.created_at = created_at,
+					  .changed_at = created_at,
+					  .expires_at = NO_TIME,
+					  .paying_since = NO_TIME,
+					  .paid_at = NO_TIME,
+					  .cancelled_at = NO_TIME,
+					  .payment_since = NO_TIME,
+					  .deferred_at = NO_TIME,
+					  .status = ORDER_PENDING,
+					  .order_key = order_key,
+					  .shop = shop,
+					  .lines = lines};
+}
+
+bool
+order_was_placed_with(const OrderRow *order, Lines lines)
+{
+	const OrderLine *stored = order->lines.at;
+	const OrderLine *end = stored + order->lines.count;
+	int count = 0;
+
+	for (; stored < end && stored->placed > 0; count++)
+	{
+		Line placed = {.sku = stored->sku};
+		const Line *line = bsearch(&placed, lines.at, lines.count, sizeof(Line), lines_compare);
+
+		while (stored < end && strcmp(stored->sku, placed.sku) == 0)
+			placed.quantity += (stored++)->placed;
+		if (line == NULL || line->quantity != placed.quantity)
+			return false;
+	}
+	return count == lines.count;
+}
+
 /* For an order that has just been read */
 void
 order_read_lines(OrderRow *order)
@@ -53,7 +91,7 @@ repeats_item(const OrderRow *order, int index)
 {
 	const OrderLine *line = &order->lines.at[index];
 
-	/* The lines that were placed are in the order of their SKUs. */
+	/* An item's lines that were placed lie together. */
 	for (int i = index - 1; i >= (line->placed > 0 ? index - 1 : 0); i--)
 	{
 		if (item_id_of(order->lines.at[i].pool_id) == item_id_of(line->pool_id))
@@ -113,7 +151,7 @@ order_sum_up(OrderRow *order)
 	}
 	order->first = order->lines.at[0];
 	order->more_lines = order->lines.count - 1;
-	order->to_ship = order->status == ORDER_PAID && units_held;
+	order->to_ship = order_is_firm(order) && units_held;
 	order->finished =
 		order->status == ORDER_CANCELLED || (order->status == ORDER_PAID && !units_left);
 }

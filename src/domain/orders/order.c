@@ -28,6 +28,8 @@ static const Outcome transitions[NUM_STEPS][NUM_ORDER_STATUSES] = {
 Verdict
 order_check_step(const OrderRow *order, Step step)
 {
+	if (step == STEP_FULFIL && order_is_deferred(order))
+		return ACCEPTED;
 	return (Verdict){.outcome = transitions[step][order->status]};
 }
 
@@ -67,7 +69,7 @@ receipt_detail(Receipt receipt)
 {
 	Detail detail = {0};
 
-	if (!is_ok(receipt.verdict) || receipt.order == NULL)
+	if (!is_ok(receipt.verdict) || receipt.order == NULL || receipt.verdict.detail != NULL)
 		return receipt.verdict.detail;
 	if (receipt.order->in_review)
 		detail_bool(&detail, "in_review", true);
@@ -82,7 +84,7 @@ order_enter(OrderRow *order, OrderStatus status)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	order->paying_since = status != ORDER_PAYING		  ? NO_TIME
+	order->paying_since = status != ORDER_PAYING || order->deferred_at != NO_TIME ? NO_TIME
 						  : order->status == ORDER_PAYING ? order->paying_since
 														  : now;
 	order->status = status;
@@ -90,6 +92,7 @@ order_enter(OrderRow *order, OrderStatus status)
 	if (status == ORDER_CANCELLED)
 	{
 		order->cancelled_at = now;
+		order->deferred_at = NO_TIME;
 		order->in_review = false;
 		order->address_hash = 0;
 	}
@@ -130,18 +133,14 @@ order_announce(const OrderRow *order, News news)
 		detail_text(&detail, "payment_ref", news.payment_ref);
 	if (news.location != NULL)
 		detail_text(&detail, "location", news.location);
+	if (news.kind == EVENT_PAYING && order_is_deferred(order))
+		detail_bool(&detail, "deferred", true);
 	if (news.kind == EVENT_CANCELLED)
 		detail_text(&detail, "reason", order->cancel_reason);
 	if (news.kind == EVENT_RETURNED)
 		detail_bool(&detail, "restock", news.restock);
 	if (news.units == NULL)
-	{
-		int64 *quantities = order_no_units(order);
-
-		for (int i = 0; i < order->lines.count; i++)
-			quantities[i] = order->lines.at[i].quantity;
-		news.units = quantities;
-	}
+		news.units = order_quantities(order);
 	foreach (cell, order_items(order))
 	{
 		const ItemLines *lines = lfirst(cell);
@@ -167,6 +166,16 @@ int64 *
 order_no_units(const OrderRow *order)
 {
 	return palloc0(order->lines.count * sizeof(int64));
+}
+
+int64 *
+order_quantities(const OrderRow *order)
+{
+	int64 *units = order_no_units(order);
+
+	for (int i = 0; i < order->lines.count; i++)
+		units[i] = order->lines.at[i].quantity;
+	return units;
 }
 
 /* Those that are neither shipped nor cancelled */
@@ -279,10 +288,10 @@ order_needs_to_give_back(const OrderRow *order, const int64 *units)
 void
 order_promise(const OrderRow *order, const OrderLine *line, int64 units, Cause cause)
 {
-	bool paid = order->status == ORDER_PAID;
+	bool firm = order_is_firm(order);
 
 	if (units != 0)
-		order_move(order, line, 0, paid ? 0 : units, paid ? units : 0, cause);
+		order_move(order, line, 0, firm ? 0 : units, firm ? units : 0, cause);
 }
 
 static void

@@ -27,10 +27,14 @@ typedef struct OrderRequest
 	const char *reason;
 	const char *location;
 	int64 duration_us;
-	Lines lines; /* empty for all that remain */
-	bool force;	 /* cancel it even while it is paying */
+	const TimestampTz *occurred_at; /* NULL for now */
+	Lines lines;					/* empty for all that remain */
+	bool force;						/* cancel it even while it is paying */
 	bool restock;
 	bool approve;
+	bool retry;
+	bool revive;
+	bool paid; /* amend it even so */
 } OrderRequest;
 
 /* Runs with the order locked. */
@@ -63,6 +67,19 @@ typedef struct ItemLines
 	List *indexes;
 } ItemLines;
 
+static inline bool
+order_is_deferred(const OrderRow *order)
+{
+	return order->deferred_at != NO_TIME && order->status == ORDER_PAYING;
+}
+
+/* Whether its units are allocated, rather than reserved */
+static inline bool
+order_is_firm(const OrderRow *order)
+{
+	return order->status == ORDER_PAID || order_is_deferred(order);
+}
+
 /* order.c */
 extern Receipt order_act(OrderAction action, const char *operation, const OrderRequest *request);
 extern const Jsonb *receipt_detail(Receipt receipt);
@@ -74,6 +91,7 @@ extern void order_announce(const OrderRow *order, News news);
 extern void order_move(const OrderRow *order, const OrderLine *line, int64 on_hand, int64 reserved,
 					   int64 allocated, Cause cause);
 extern int64 *order_no_units(const OrderRow *order);
+extern int64 *order_quantities(const OrderRow *order);
 extern int64 *order_units_left(const OrderRow *order);
 extern int64 *order_units_held(const OrderRow *order);
 extern void order_need_pools(Needs *needs, const OrderRow *order, const int64 *units);
@@ -89,6 +107,9 @@ extern void order_exchange(OrderRow *order, const int64 *given_up, const Sourcin
 extern void order_give_back(OrderRow *order, const int64 *units, Cause cause);
 
 /* lines.c */
+extern OrderRow order_new(const char *shop, const char *order_key, TimestampTz created_at,
+						  OrderLines lines);
+extern bool order_was_placed_with(const OrderRow *order, Lines lines);
 extern void order_read_lines(OrderRow *order);
 extern void order_write_lines(OrderRow *order, int nstored);
 extern void order_sum_up(OrderRow *order);
@@ -107,11 +128,13 @@ extern void order_describe_sources(const OrderRow *order, Detail *detail);
 
 /* backorder.c */
 extern void backorder_add(const OrderRow *order, const OrderLine *line, int64 units);
+extern void backorder_import(const OrderRow *order, const OrderLine *line);
 extern void backorder_drop(const OrderRow *order, OrderLine *line, int64 units);
 extern void backorder_shorten(BackorderRow *entry, int64 units);
 
 /* cancel.c */
 extern void order_cancel_now(OrderRow *order, const char *reason);
+extern bool order_has_run_out(const OrderRow *order);
 extern bool order_is_overdue(const OrderRow *order);
 extern bool order_expire_if_overdue(OrderRow *order);
 extern Obstacle order_obstacle(const OrderRow *order);
@@ -122,6 +145,7 @@ extern Verdict order_cancel(OrderRow *order, const OrderRequest *request);
 /* amend.c */
 extern Verdict order_extend(OrderRow *order, const OrderRequest *request);
 extern Verdict order_amend(OrderRow *order, const OrderRequest *request);
+extern bool order_revive(OrderRow *order);
 
 /* move.c */
 extern Verdict order_relocate(OrderRow *order, const OrderRequest *request);
@@ -130,6 +154,7 @@ extern Verdict order_relocate(OrderRow *order, const OrderRequest *request);
 extern Verdict order_begin_payment(OrderRow *order, const OrderRequest *request);
 extern Verdict order_fail_payment(OrderRow *order, const OrderRequest *request);
 extern Verdict order_confirm_payment(OrderRow *order, const OrderRequest *request);
+extern Verdict order_defer_payment(OrderRow *order, const OrderRequest *request);
 extern Verdict order_resolve_payment(OrderRow *order, const OrderRequest *request);
 
 /* fulfil.c */

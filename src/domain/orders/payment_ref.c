@@ -21,6 +21,7 @@ static const char *const state_names[PAYMENT_UNSEEN] = {
 	[PAYMENT_LATE] = "late",
 	[PAYMENT_DUPLICATE] = "duplicate",
 	[PAYMENT_REJECTED] = "rejected",
+	[PAYMENT_OUTDATED] = "outdated",
 };
 
 static PaymentRow
@@ -38,15 +39,22 @@ is_in_order_row(const OrderRow *order, const char *ref)
 	return order->payment_since != NO_TIME && same_text(order->payment_ref, ref);
 }
 
+static bool
+find_row(const OrderRow *order, const char *ref, PaymentRow *payment)
+{
+	*payment = key_of(order, ref);
+	return ref != NULL && order->has_payments && row_find(PAYMENT_BY_REF, &payment->row);
+}
+
 PaymentState
 payment_ref_state(const OrderRow *order, const char *ref)
 {
-	PaymentRow payment = key_of(order, ref);
+	PaymentRow payment;
 	int state = 0;
 
 	if (is_in_order_row(order, ref))
 		return order->status == ORDER_PAID ? PAYMENT_PAID : PAYMENT_IN_PROGRESS;
-	if (ref == NULL || !order->has_payments || !row_find(PAYMENT_BY_REF, &payment.row))
+	if (!find_row(order, ref, &payment))
 		return PAYMENT_UNSEEN;
 	while (state < PAYMENT_UNSEEN && strcmp(payment.state, state_names[state]) != 0)
 		state++;
@@ -82,6 +90,8 @@ payment_ref_set_state(OrderRow *order, const char *ref, PaymentState state)
 
 	payment.state = state_names[state];
 	payment.refund_due = payment_ref_is_to_refund(state);
+	payment.begun |= in_order_row || state == PAYMENT_IN_PROGRESS;
+	payment.outdated &= state != PAYMENT_IN_PROGRESS;
 	if (has_row)
 		row_update(&payment.row);
 	else
@@ -89,6 +99,52 @@ payment_ref_set_state(OrderRow *order, const char *ref, PaymentState state)
 	order->has_payments = true;
 	if (in_order_row)
 		order->payment_since = NO_TIME;
+}
+
+/* Whether the order has grown since the payment was last begun */
+bool
+payment_ref_is_outdated(const OrderRow *order, const char *ref)
+{
+	PaymentRow payment;
+
+	return find_row(order, ref, &payment) && payment.outdated;
+}
+
+bool
+payment_ref_is_refunded(const OrderRow *order, const char *ref)
+{
+	PaymentRow payment;
+
+	return find_row(order, ref, &payment) && payment.resolved_at != NO_TIME;
+}
+
+/* For an unpaid order that has grown.  The caller saves it. */
+void
+payment_refs_outdate(OrderRow *order)
+{
+	PaymentRow payment = key_of(order, order->payment_ref);
+	RowScan *scan;
+
+	if (order->payment_since != NO_TIME)
+	{
+		payment.created_at = payment.changed_at = order->payment_since;
+		payment.state = state_names[PAYMENT_IN_PROGRESS];
+		payment.begun = true;
+		row_insert(TABLE_PAYMENT, &payment.row);
+		order->payment_since = NO_TIME;
+		order->has_payments = true;
+	}
+	if (!order->has_payments)
+		return;
+	scan = row_scan(PAYMENT_BY_REF, &payment.row, (Range){.equal = 2});
+	while (row_next(scan, &payment.row))
+	{
+		if (!payment.begun || payment.outdated)
+			continue;
+		payment.outdated = payment.row.mine = true;
+		row_update(&payment.row);
+	}
+	row_scan_end(scan);
 }
 
 /* Returns whether a refund was still due. */

@@ -17,6 +17,7 @@ typedef enum PaymentState
 	PAYMENT_LATE, /* from here on, a refund is due */
 	PAYMENT_DUPLICATE,
 	PAYMENT_REJECTED,
+	PAYMENT_OUTDATED,
 	PAYMENT_UNSEEN
 } PaymentState;
 
@@ -24,6 +25,9 @@ typedef enum PaymentState
 extern PaymentState payment_ref_state(const OrderRow *order, const char *ref);
 extern void payment_ref_set_state(OrderRow *order, const char *ref, PaymentState state);
 extern bool payment_ref_is_to_refund(PaymentState state);
+extern bool payment_ref_is_outdated(const OrderRow *order, const char *ref);
+extern bool payment_ref_is_refunded(const OrderRow *order, const char *ref);
+extern void payment_refs_outdate(OrderRow *order);
 extern bool payment_ref_resolve(const OrderRow *order, const char *ref);
 
 #endif

@@ -288,26 +288,16 @@ draft(const Attempt *attempt)
 {
 	Key *key = attempt->key;
 	TimestampTz now = attempt->lines.at[0].moved_at;
+	OrderRow *order = &key->order;
+	Row row = order->row;
 
-	key->order = (OrderRow){
-		.row = key->order.row,
-		.created_at = now,
-		.changed_at = now,
-		.hold_until = now + ttl_of(attempt),
-		.expires_at = now + ttl_of(attempt),
-		.paying_since = NO_TIME,
-		.paid_at = NO_TIME,
-		.cancelled_at = NO_TIME,
-		.payment_since = NO_TIME,
-		.sale_id = attempt->sourcing.sale_id,
-		.status = ORDER_PENDING,
-		.order_key = attempt->placement->order_key,
-		.shop = attempt->shop,
-		.buyer = attempt->placement->facts.buyer,
-		.locations = attempt->sourcing.locations,
-		.unsplit = attempt->sourcing.unsplit,
-		.lines = attempt->lines,
-	};
+	*order = order_new(attempt->shop, attempt->placement->order_key, now, attempt->lines);
+	order->row = row;
+	order->hold_until = order->expires_at = now + ttl_of(attempt);
+	order->sale_id = attempt->sourcing.sale_id;
+	order->buyer = attempt->placement->facts.buyer;
+	order->locations = attempt->sourcing.locations;
+	order->unsplit = attempt->sourcing.unsplit;
 	order_sum_up(&key->order);
 	key->drafted_for = attempt;
 }
@@ -475,7 +465,7 @@ accept_order(Attempt *attempt)
 		{
 			order->in_review = sale_address_is_used_up(attempt->sale, attempt->address_hash);
 			order->address_hash = attempt->address_hash;
-			order->address = attempt->placement->facts.address;
+			order->address = order->in_review ? attempt->placement->facts.address : NULL;
 		}
 		row_update(&order->row);
 	}
@@ -486,25 +476,6 @@ accept_order(Attempt *attempt)
 	order_announce(order, (News){.kind = EVENT_PLACED});
 	if (order->in_review)
 		order_announce(order, (News){.kind = EVENT_IN_REVIEW});
-}
-
-/* The lines first placed come first, in the order of their SKUs. */
-static bool
-has_same_lines(const OrderRow *order, Lines lines)
-{
-	const OrderLine *stored = order->lines.at;
-	const OrderLine *end = stored + order->lines.count;
-
-	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
-	{
-		int64 placed = 0;
-
-		while (stored < end && strcmp(stored->sku, line->sku) == 0)
-			placed += (stored++)->placed;
-		if (placed != line->quantity)
-			return false;
-	}
-	return stored == end || stored->placed == 0;
 }
 
 /* The names are looked up again, since the first try's transaction may have created them. */
@@ -525,7 +496,7 @@ is_same_request(const Attempt *attempt, const OrderRow *order)
 		(locations.count > 0 &&
 		 memcmp(order->locations.at, locations.at, locations.count * sizeof(int16)) != 0))
 		return false;
-	return has_same_lines(order, placement->lines);
+	return order_was_placed_with(order, placement->lines);
 }
 
 static Receipt

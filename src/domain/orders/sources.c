@@ -18,7 +18,7 @@ order_items(const OrderRow *order)
 
 	for (int i = 0; i < order->lines.count; i++)
 	{
-		/* The lines that were placed are in the order of their SKUs. */
+		/* An item's lines that were placed lie together. */
 		int first = lines[i].placed > 0 ? Max(list_length(items) - 1, 0) : 0;
 		ItemLines *item = NULL;
 

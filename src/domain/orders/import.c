@@ -1,0 +1,268 @@
+/*
+ * import.c
+ *	  Taking over another system's orders.
+ *
+ * No rule refuses them, so each is written in full when its key is claimed.  Their units are
+ * promised afterwards, in the caller's order, from pools that are held whole.
+ */
+#include "postgres.h"
+
+#include "domain/levels/policy.h"
+#include "domain/names.h"
+#include "domain/orders/import.h"
+#include "miscadmin.h"
+#include "shared/settings.h"
+#include "tables/call.h"
+#include "tables/row.h"
+#include "utils/timestamp.h"
+
+static int
+compare_lines(const void *a, const void *b)
+{
+	const OrderLine *first = a;
+	const OrderLine *second = b;
+	int order = strcmp(first->sku, second->sku);
+
+	return order != 0 ? order : location_of(first->pool_id) - location_of(second->pool_id);
+}
+
+/* Sets one line for each pool, in the order of their SKUs. */
+static Verdict
+make_lines(const char *shop, const Import *import, TimestampTz at, OrderLines *lines)
+{
+	OrderLine *made = palloc(import->nlines * sizeof(OrderLine));
+
+	for (int i = 0; i < import->nlines; i++)
+	{
+		const ImportLine *given = &import->lines[i];
+		Line line = {.sku = given->sku};
+		Verdict verdict = lines_resolve(shop, (Lines){1, &line});
+
+		if (is_ok(verdict))
+			verdict = pool_resolve(line.item, given->location, true, &line.pool);
+		if (!is_ok(verdict))
+			return verdict;
+		made[i] = (OrderLine){.pool_id = line.pool->id,
+							  .quantity = given->quantity,
+							  .placed = given->quantity,
+							  .shipped = given->shipped,
+							  .moved_at = at,
+							  .sku = given->sku};
+	}
+
+	qsort(made, import->nlines, sizeof(OrderLine), compare_lines);
+	*lines = (OrderLines){1, made};
+	for (const OrderLine *line = made + 1; line < made + import->nlines; line++)
+	{
+		OrderLine *last = &made[lines->count - 1];
+
+		if (last->pool_id != line->pool_id)
+			made[lines->count++] = *line;
+		else
+		{
+			last->placed = last->quantity += line->quantity;
+			last->shipped += line->shipped;
+		}
+	}
+	return ACCEPTED;
+}
+
+static void
+set_status(OrderRow *order, const Import *import, TimestampTz now)
+{
+	order->status = import->status;
+	order->hold_until =
+		import->expires_at != NO_TIME ? import->expires_at : now + stock_settings.order_ttl_us;
+	order->expires_at = import->expires_at;
+	order->paid_at = import->paid_at;
+	order->payment_ref = import->payment_ref;
+
+	if (order->status == ORDER_PENDING)
+		order->expires_at = order->hold_until;
+	else if (order->status == ORDER_PAYING)
+		order->paying_since = order->created_at;
+	else if (order->status == ORDER_CANCELLED)
+		order->cancelled_at = Max(order->created_at, order->paid_at);
+	else
+	{
+		order->expires_at = NO_TIME;
+		order->paid_at = import->paid_at != NO_TIME ? import->paid_at : order->created_at;
+	}
+	if (order->payment_ref != NULL && order->status != ORDER_CANCELLED)
+		order->payment_since = order->status == ORDER_PAID ? order->paid_at : order->created_at;
+}
+
+/* The units of each SKU, wherever they are */
+static Lines
+sum_lines(OrderLines lines)
+{
+	Lines sums = {0, palloc(lines.count * sizeof(Line))};
+
+	for (const OrderLine *line = lines.at; line < lines.at + lines.count; line++)
+	{
+		if (sums.count == 0 || strcmp(sums.at[sums.count - 1].sku, line->sku) != 0)
+			sums.at[sums.count++] = (Line){.sku = line->sku};
+		sums.at[sums.count - 1].quantity += line->quantity;
+	}
+	return sums;
+}
+
+static Receipt
+claim(const char *shop, const Import *import, TimestampTz now)
+{
+	TimestampTz created_at = import->created_at != NO_TIME ? import->created_at
+							 : import->paid_at != NO_TIME  ? import->paid_at
+														   : now;
+	OrderLines lines;
+	Verdict verdict = make_lines(shop, import, created_at, &lines);
+	OrderRow *order;
+
+	if (!is_ok(verdict))
+		return (Receipt){.verdict = verdict};
+	order = palloc(sizeof(OrderRow));
+	*order = order_new(shop, import->order_key, created_at, lines);
+	order->changed_at = now;
+	order->buyer = import->buyer;
+	set_status(order, import, now);
+	order_sum_up(order);
+	if (row_claim(ORDER_BY_KEY, &order->row, true) == CLAIM_INSERTED)
+	{
+		order_write_lines(order, 0);
+		order_note_deadline(order);
+		return (Receipt){ACCEPTED, order, true};
+	}
+
+	order_read_lines(order);
+	if (!same_text(order->buyer, import->buyer) || !order_was_placed_with(order, sum_lines(lines)))
+		return (Receipt){.verdict = REFUSED(KEY_CONFLICT)};
+	return (Receipt){REPLAYED, order, true};
+}
+
+static int
+compare_keys(const ListCell *a, const ListCell *b)
+{
+	const Import *first = lfirst(a);
+	const Import *second = lfirst(b);
+	int order = strcmp(first->order_key, second->order_key);
+
+	return order != 0 ? order : first < second ? -1 : 1;
+}
+
+/* NULL unless this call has written it */
+static OrderRow *
+new_order(const Import *import)
+{
+	Verdict verdict = import->receipt.verdict;
+
+	return is_ok(verdict) && !verdict.replayed ? unconstify(OrderRow *, import->receipt.order)
+											   : NULL;
+}
+
+static int64
+open_units(const OrderRow *order, const OrderLine *line)
+{
+	return order->status != ORDER_CANCELLED ? line->quantity - line->shipped : 0;
+}
+
+static void
+hold_pools(const Import *imports, int count)
+{
+	Needs needs = {0};
+
+	for (const Import *import = imports; import < imports + count; import++)
+	{
+		const OrderRow *order = new_order(import);
+
+		for (int i = 0; order != NULL && i < order->lines.count; i++)
+		{
+			Pool *pool = pool_by_id(order->lines.at[i].pool_id);
+
+			if (pool->wanted > 0 ||
+				(open_units(order, &order->lines.at[i]) == 0 && pool_exists(pool)))
+				continue;
+			pool->wanted = 1;
+			need_whole_pool(&needs, pool);
+			if (pool_allowance(pool) != NULL)
+				need_whole_allowance(&needs, pool);
+		}
+	}
+	needs_hold(&needs);
+	call_refresh();
+}
+
+static bool
+takes_backorders(const Pool *pool)
+{
+	Counter *allowance = pool_allowance(pool);
+	PolicyRow policy;
+
+	if (allowance == NULL || !counter_is_whole(allowance))
+		return false;
+	policy = policy_read(pool);
+	return policy_takes_backorders(&policy);
+}
+
+/* Returns whether any of the line's units are backordered. */
+static bool
+promise_line(const OrderRow *order, OrderLine *line)
+{
+	Pool *pool = pool_by_id(line->pool_id);
+	int64 units = open_units(order, line);
+	bool firm = order_is_firm(order);
+
+	pool_open(pool);
+	if (units == 0)
+		return false;
+	item_settle(pool->item);
+	pool_renew(pool);
+	pool->licence = LICENCE_SAFETY_STOCK;
+	if (takes_backorders(pool))
+		line->backordered = units - pool_supply(pool, SUPPLY_COMMITTED, units);
+	units -= line->backordered;
+	if (pool_level(pool).figures.reserved + pool_level(pool).figures.allocated +
+			pool_backordered(pool) + line->quantity >
+		2 * MAX_UNITS)
+		ledger_raise_overflow(pool->item);
+
+	if (units > 0)
+		ledger_write(account_of(pool),
+					 counter_overpromise(pool->counter, firm ? 0 : units, firm ? units : 0,
+										 pool_backordered(pool)),
+					 &(Cause){.kind = "import", .order_key = order->order_key});
+	if (line->backordered > 0)
+		backorder_import(order, line);
+	return line->backordered > 0;
+}
+
+/* Sets each one's receipt. */
+void
+orders_import(const char *shop, Import *imports, int count)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	List *sorted = NIL;
+	ListCell *cell;
+
+	for (Import *import = imports; import < imports + count; import++)
+	{
+		if (is_ok(import->receipt.verdict))
+			sorted = lappend(sorted, import);
+	}
+	list_sort(sorted, compare_keys);
+	foreach (cell, sorted)
+	{
+		CHECK_FOR_INTERRUPTS();
+		((Import *) lfirst(cell))->receipt = claim(shop, lfirst(cell), now);
+	}
+
+	hold_pools(imports, count);
+	for (const Import *import = imports; import < imports + count; import++)
+	{
+		OrderRow *order = new_order(import);
+		bool waits = false;
+
+		for (int i = 0; order != NULL && i < order->lines.count; i++)
+			waits |= promise_line(order, &order->lines.at[i]);
+		if (waits)
+			order_save(order);
+	}
+}
