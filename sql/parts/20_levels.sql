@@ -46,7 +46,7 @@ COMMENT ON FUNCTION stock.set_on_hand IS 'record a physical count';
 
 CREATE FUNCTION stock.set_on_hand_batch(
     counts jsonb, counted_at timestamptz DEFAULT NULL, create_missing boolean DEFAULT false,
-    shop text DEFAULT 'default', location text DEFAULT NULL)
+    shop text DEFAULT 'default', location text DEFAULT NULL, reason text DEFAULT NULL)
 RETURNS TABLE (sku text, ok boolean, outcome text, available bigint, detail jsonb)
 LANGUAGE c AS 'MODULE_PATHNAME', 'stock_set_on_hand_batch';
 COMMENT ON FUNCTION stock.set_on_hand_batch IS 'record many physical counts, answering for each';

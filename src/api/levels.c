@@ -88,7 +88,7 @@ STOCK_FUNCTION(set_on_hand, 8, ACCESS_WRITE)
 	reply_change(reply, level_set_on_hand(&request));
 }
 
-STOCK_FUNCTION(set_on_hand_batch, 5, ACCESS_WRITE)
+STOCK_FUNCTION(set_on_hand_batch, 6, ACCESS_WRITE)
 {
 	TimestampTz counted_at = arg_past_time(ARG(1, "counted_at"));
 	int ncounts;
@@ -96,7 +96,7 @@ STOCK_FUNCTION(set_on_hand_batch, 5, ACCESS_WRITE)
 
 	reply_expect_many(reply);
 	counts_record(ARG_SHOP_AT(3), counts, ncounts, counted_at,
-				  arg_bool_or(ARG(2, "create_missing"), false));
+				  arg_bool_or(ARG(2, "create_missing"), false), arg_reason(ARG(5, "reason")));
 	for (const Count *count = counts; count < counts + ncounts; count++)
 	{
 		NullableDatum fields[] = {

@@ -72,6 +72,7 @@ FROM (VALUES ('location text?', '{create_item, decrement, decrement_cas, increme
              ('locations text[]?, split boolean = true', '{place_order, place_cart}'),
              ('reason text?', '{cancel_lines}')) AS added (later, names)
 WHERE name = ANY (names::name[]);
+UPDATE signature SET parameters = parameters || ', reason text?' WHERE name = 'set_on_hand_batch';
 INSERT INTO signature VALUES
     ('expire_orders', 'max_orders bigint = 1000', 'bigint'),
     ('audit', '', 'TABLE(shop text, sku text, problem text, detail jsonb)'),

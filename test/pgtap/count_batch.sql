@@ -56,6 +56,11 @@ SELECT refuses($$set_on_hand('LATE', 1, counted_at => now() - interval '1 day')$
 SELECT rejects($$set_on_hand_batch(cart('A:1'), now() + '1 min')$$, 'counted_at');
 SELECT rejects(format('set_on_hand_batch(%L)', counts), 'counts') FROM unnest(ARRAY['{}', '1', '"[]"', 'null']) AS counts;
 
+-- So does reason.
+SELECT shows($$SELECT outcome FROM stock.set_on_hand_batch(cart('A:29 FOUND:1'), NULL, true, reason => 'year end')$$, 'ok', 'ok');
+SELECT shows($$SELECT sku, kind FROM stock.movements WHERE reason = 'year end' ORDER BY sku$$, 'A count', 'FOUND count');
+SELECT rejects($$set_on_hand_batch('[]', reason => repeat('x', 1025))$$, 'reason');
+
 -- The whole batch runs, however few of its answers are read.
 SELECT shows($$SELECT (stock.set_on_hand_batch(cart('A:31 C:32'))).sku LIMIT 1$$, 'A');
 SELECT level_is('C', 32);

@@ -158,7 +158,7 @@ find_pools(const char *shop, Count *counts, int ncounts, bool create_missing)
 /* Sets each row's verdict, and its pool if it got as far as one. */
 void
 counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
-			  bool create_missing)
+			  bool create_missing, const char *reason)
 {
 	Needs needs = {0};
 
@@ -173,6 +173,6 @@ counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_
 	{
 		if (count->pool != NULL)
 			count->verdict = count_record(count->pool, count->quantity, counted_at,
-										  (Cause){.kind = MOVEMENT_COUNT});
+										  (Cause){.kind = MOVEMENT_COUNT, .reason = reason});
 	}
 }

@@ -19,6 +19,6 @@ typedef struct Count
 
 extern Verdict count_record(Pool *pool, int64 quantity, TimestampTz counted_at, Cause cause);
 extern void counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
-						  bool create_missing);
+						  bool create_missing, const char *reason);
 
 #endif

@@ -71,6 +71,7 @@ class LevelCalls(Parts):
             "counted_at": self.recent_moment(),
             "create_missing": create,
             "location": self.location(0.4),
+            "reason": "year end",
         }
 
     def available(self):

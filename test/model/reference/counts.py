@@ -45,7 +45,7 @@ def whole_number(value):
 
 
 def set_on_hand_batch(
-    shop, counts, counted_at=None, create_missing=False, location=None
+    shop, counts, counted_at=None, create_missing=False, location=None, **origin
 ):
     rows = [
         (
@@ -69,7 +69,7 @@ def set_on_hand_batch(
                 raise Refusal("invalid")
             shop.items[sku] = Item()
         check_level(shop, sku, location)
-        count(shop, sku, location, quantity, counted_at)
+        count(shop, sku, location, quantity, counted_at, **origin)
         if is_new:
             shop.level(sku, location).version = exactly(1)
 
