@@ -37,7 +37,14 @@ read_line(const Json *json, Line *line, Count *count)
 	const Flaw *shape = json_fields(json, names, count != NULL ? 3 : 2, fields);
 	const Flaw *flaw = json_sku(&fields[0], &line->sku);
 	const Path *path = &fields[0].path;
+	const Flaw *place = NULL;
 
+	if (count != NULL)
+	{
+		if (json_given(&fields[2]))
+			place = json_sku(&fields[2], &count->location);
+		count->identified = flaw == NULL && place == NULL;
+	}
 	if (shape != NULL)
 	{
 		flaw = shape;
@@ -48,9 +55,9 @@ read_line(const Json *json, Line *line, Count *count)
 		flaw = json_units(&fields[1], count != NULL ? 0 : 1, &line->quantity);
 		path = &fields[1].path;
 	}
-	if (flaw == NULL && count != NULL && json_given(&fields[2]))
+	if (flaw == NULL && place != NULL)
 	{
-		flaw = json_sku(&fields[2], &count->location);
+		flaw = place;
 		path = &fields[2].path;
 	}
 	if (count == NULL)

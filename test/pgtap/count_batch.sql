@@ -25,6 +25,21 @@ SELECT shows($$SELECT sku, outcome FROM stock.set_on_hand_batch(
              'NEW duplicate_sku', 'NEW duplicate_sku');
 SELECT shows($$SELECT stock.available('A'), stock.available('7'), stock.available('NEW')$$, '12 3 NULL');
 
+-- A row with a bad quantity is a duplicate too, wherever it stands, and stays invalid itself.
+SELECT shows($$SELECT sku, outcome, available FROM stock.set_on_hand_batch(
+               cart('A:5 A:-2 7:-2 7:5 7:-3 NEW:1 C:2') || '[{"sku": "NEW"}, {"sku": "007", "quantity": 1, "bin": 4}]'
+               || cart('007:2'), create_missing => true)$$,
+             'A duplicate_sku NULL', 'A invalid NULL', '7 invalid NULL', '7 duplicate_sku NULL', '7 invalid NULL',
+             'NEW duplicate_sku NULL', 'C ok 2', 'NEW invalid NULL', '007 invalid NULL', '007 duplicate_sku NULL');
+SELECT shows($$SELECT stock.available('A'), stock.available('7'), stock.available('NEW')$$, '12 3 NULL');
+
+-- But only at its own location.
+CALL given($$set_location('north')$$, $$create_item('N', 1, location => 'north')$$);
+SELECT shows(format($$SELECT outcome FROM stock.set_on_hand_batch(
+                      '[{"sku": "N", "quantity": -2, "location": %s}, {"sku": "N", "quantity": 5}]')$$, place), 'invalid', want)
+FROM (VALUES ('"north"', 'duplicate_sku'), ('null', 'duplicate_sku'), ('"default"', 'ok'), ('"nowhere"', 'ok'), ('""', 'ok'))
+     AS cases (place, want);
+
 -- A bad row says why, and does not stop its neighbours.
 SELECT shows(format($$SELECT ok, outcome, detail ->> 'error' <> '' FROM stock.set_on_hand_batch(
                       jsonb_build_array(%L::jsonb) || cart('C:3'), create_missing => true)$$, bad),
@@ -35,7 +50,7 @@ FROM unnest(ARRAY['null', '5', '"A"', '[]', '{}', '{"sku": "A"}', '{"quantity": 
                   '{"sku": "A", "quantity": 1.5}', '{"sku": "A", "quantity": ""}', '{"sku": "A", "quantity": "1,000"}',
                   '{"sku": "A", "quantity": "n/a"}', '{"sku": "A", "quantity": 1000000000000001}',
                   '{"sku": "A", "quantity": 1e40}', '{"sku": "A", "quantity": [1]}',
-                  '{"sku": "A", "quantity": 1, "bin": 4}', '{"sku": "a", "quantity": 1}', '{"sku": "C", "quantity": -1}',
+                  '{"sku": "A", "quantity": 1, "bin": 4}', '{"sku": "a", "quantity": 1}',
                   format('{"sku": "%s", "quantity": 1}', repeat('x', 256))]) AS bad;
 SELECT level_is('A', 12);
 SELECT shows($$SELECT sku FROM stock.set_on_hand_batch('[{"sku": "A", "quantity": -1}]')$$, 'A');

@@ -91,6 +91,15 @@ location_in(const char *shop, const Count *count)
 	return named != NULL ? named->number : -1;
 }
 
+/* An invalid row goes on saying what is wrong with it. */
+static void
+refuse_as_duplicate(Count *count)
+{
+	if (count->verdict.outcome != OUTCOME_INVALID)
+		count->verdict = REFUSED(DUPLICATE_SKU);
+	count->pool = NULL;
+}
+
 static void
 refuse_if_duplicate(Count *count, int64 location)
 {
@@ -98,8 +107,8 @@ refuse_if_duplicate(Count *count, int64 location)
 
 	if (first != NULL)
 	{
-		first->verdict = count->verdict = REFUSED(DUPLICATE_SKU);
-		first->pool = count->pool = NULL;
+		refuse_as_duplicate(first);
+		refuse_as_duplicate(count);
 	}
 	else
 		call_remember(MEMO_COUNTED_SKU, location, count->sku, count);
@@ -137,8 +146,9 @@ find_pools(const char *shop, Count *counts, int ncounts, bool create_missing)
 	{
 		const LocationRow *location;
 		StockItem *item;
+		Verdict as_read = count->verdict;
 
-		if (!is_ok(count->verdict))
+		if (!count->identified)
 			continue;
 		item = item_by_sku(shop, count->sku);
 		if (item != NULL)
@@ -151,6 +161,13 @@ find_pools(const char *shop, Count *counts, int ncounts, bool create_missing)
 			missing = lappend(missing, count);
 		}
 		refuse_if_duplicate(count, location_in(shop, count));
+
+		/* A row with a bad quantity came this far only to put its duplicates in doubt. */
+		if (!is_ok(as_read))
+		{
+			count->verdict = as_read;
+			count->pool = NULL;
+		}
 	}
 	create_items(shop, missing);
 }

@@ -7,11 +7,12 @@
 
 #include "domain/levels/ledger.h"
 
-/* A row of a warehouse's list.  One whose verdict is not ok to begin with is left alone. */
+/* A row of a warehouse's list.  One whose verdict is not ok to begin with keeps it. */
 typedef struct Count
 {
 	const char *sku;
 	const char *location;
+	bool identified; /* sku and location are valid, whatever the rest is */
 	int64 quantity;
 	Verdict verdict;
 	Pool *pool;

@@ -55,7 +55,7 @@ def set_on_hand_batch(
         )
         for row in counts
     ]
-    listed = Counter(row[:2] for row in rows if None not in row)
+    listed = Counter(row[:2] for row in rows if row[1] in shop.locations)
 
     def count_row(sku, location, quantity):
         if quantity is None:
