@@ -83,43 +83,38 @@ CREATE TEMP TABLE csv_line (n bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, l
 SELECT :'awk' LIKE '/%' AS has_awk \gset
 \set terminal_encoding :ENCODING
 \encoding :encoding
-SAVEPOINT reading;
 \set ON_ERROR_STOP off
+\set ON_ERROR_ROLLBACK on
 \set SHOW_CONTEXT errors
 \if :has_awk
     \copy csv_line (line) FROM PROGRAM 'LC_ALL=C awk ''BEGIN { RS = "\r\n|\r|\n"; q = "\002" } { gsub(q, q q); print q $0 q } END { print "" }''' WITH (FORMAT csv, DELIMITER E'\x01', QUOTE E'\x02')
+    \set ON_ERROR_STOP on
 \else
     \copy csv_line (line) FROM pstdin WITH (FORMAT csv, DELIMITER E'\x01', QUOTE E'\x02', FORCE_NOT_NULL (line))
-\endif
-\set SHOW_CONTEXT never
-\set ON_ERROR_STOP on
-\if :ERROR
-    \set copy_state :SQLSTATE
-    ROLLBACK TO reading;
-    SELECT pg_temp.stop_if(true, 'nothing was loaded' || CASE
-        WHEN :'copy_state' IN ('22021', '22P05')
-            THEN format(': the file is not text in %s: save it as "CSV UTF-8", or set encoding (for Excel, often WIN1252)', :'encoding')
-        WHEN :'copy_state' = '22P04' THEN ': save the file with one kind of line end and no control characters'
-        ELSE '' END) \gset
-\endif
-\if :has_awk \else
+    \set ON_ERROR_STOP on
     SELECT count(*) AS lines_read FROM csv_line \gset
     \copy csv_line (line) FROM pstdin WITH (FORMAT csv, DELIMITER E'\x01', QUOTE E'\x02', FORCE_NOT_NULL (line))
-    SELECT pg_temp.stop_if(count(*) > :lines_read, format('line %s is just \.: delete it', :lines_read + 1)) FROM csv_line \gset
-    INSERT INTO csv_line (line) VALUES (NULL);
+    INSERT INTO csv_line (line) SELECT NULL FROM csv_line HAVING count(*) = :lines_read AND count(*) > 0;
+    \set SHOW_CONTEXT never
+    SELECT pg_temp.stop_if(count(line) > :lines_read, format('line %s is just \.: delete it', :lines_read + 1)) FROM csv_line \gset
 \endif
-RELEASE reading;
+\set ON_ERROR_ROLLBACK off
+\set SHOW_CONTEXT never
 \encoding :terminal_encoding
 
-SELECT pg_temp.stop_if(NOT EXISTS (SELECT FROM csv_line WHERE line IS NULL),
-                       'nothing was loaded: standard input could not be read to its end') \gset
+SELECT pg_temp.stop_if(NOT EXISTS (SELECT FROM csv_line WHERE line IS NULL), format(
+    'nothing was loaded: the file could not be read to its end as text in %s: save it as "CSV UTF-8"%s, or set encoding (for Excel, often WIN1252)',
+    :'encoding', CASE WHEN NOT :'has_awk' THEN ' with one kind of line end' END)) \gset
 
 
 -- The rows
 
 -- White space, a no-break space, a byte order mark, or the Ctrl-Z that ends a DOS file
-SELECT CASE current_setting('server_encoding') WHEN 'SQL_ASCII' THEN '(?:[\s\x1a]|\xc2\xa0|\xef\xbb\xbf)'
-            ELSE '[\s\x1a\u00a0\ufeff]' END AS pad \gset
+SELECT CASE WHEN as_bytes THEN '(?:[\s\x1a]|\xc2\xa0|\xef\xbb\xbf)' ELSE '[\s\x1a\u00a0\ufeff]' END AS pad,
+       CASE WHEN as_bytes THEN '\xef\xbb\xbf' ELSE '\ufeff' END AS byte_order_mark
+FROM (SELECT current_setting('server_encoding') = 'SQL_ASCII') AS server (as_bytes) \gset
+
+UPDATE csv_line SET line = regexp_replace(line, '^' || :'byte_order_mark', '') WHERE n = 1;
 
 CREATE FUNCTION pg_temp.unpad(cell text) RETURNS text LANGUAGE sql
 RETURN regexp_replace(cell, '^' || :'pad' || '+|' || :'pad' || '+$', '', 'g');
@@ -138,7 +133,7 @@ END $$;
 CREATE FUNCTION pg_temp.csv_rows(delimiter text, after bigint, up_to bigint)
 RETURNS TABLE (first_line bigint, last_line bigint, cells text[]) LANGUAGE plpgsql AS $$
 DECLARE
-    opening   CONSTANT text := '(?:[ \ufeff]|\xef\xbb\xbf)*"(?:[^"]|"")*';
+    opening   CONSTANT text := ' *"(?:[^"]|"")*';
     one_cell  CONSTANT text := format('(?:%s")?[^%2$s]*[%2$s]', opening, delimiter);
     ends_open CONSTANT text := format('^(?:(?:%1$s"(?:[^"%2$s][^%2$s]*)?| *(?:[^ "%2$s][^%2$s]*)?)[%2$s])*%1$s$', opening, delimiter);
     goes_on   CONSTANT text := format('^(?:[^"]|"")*(?:$|" *(?:$|[%s]))', delimiter);
