@@ -14,7 +14,7 @@ EXTENSION = stock
 MODULE_big = stock
 PGFILEDESC = "stock - inventory that cannot oversell"
 OBJS = $(SOURCES:.c=.o)
-DATA = $(wildcard sql/released/*.sql)
+DATA = $(wildcard sql/released/*.sql) examples/load_counts.sql
 DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 PG_CPPFLAGS = -Isrc -DSTOCK_VERSION='"$(STOCK_VERSION)"'
 override PG_CFLAGS += -fvisibility=hidden

@@ -5,6 +5,7 @@ use warnings;
 
 use File::Copy qw(copy);
 use File::Path qw(make_path);
+use IPC::Run   ();
 use JSON::PP   qw(decode_json);
 use PostgreSQL::Test::Utils;
 use StockInstall;
@@ -46,6 +47,15 @@ sub check_sale
 	return;
 }
 
+sub check_loader
+{
+	my ($name, $node, $server) = @_;
+	my $loader = run_in('.', $server->{pg_config}, '--sharedir') . '/extension/load_counts.sql';
+	IPC::Run::run([ qw(psql -Xq -f), $loader, '-d', $node->connstr('postgres') ], '<', \"sku,quantity\nmug,7\n", '&>', \my $output);
+	is($output, "1 loaded, 0 refused\n", "$name: the installed loader takes a count");
+	return;
+}
+
 # check_install(NAME, CODE): CODE installs stock into the server that it is given.
 sub check_install
 {
@@ -63,6 +73,7 @@ sub check_install
 	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'stock'");
 	$node->restart;
 	check_sale($name, $node);
+	check_loader($name, $node, $server);
 	$node->stop;
 	return $server;
 }
@@ -99,7 +110,7 @@ my $from_clone = check_install(
 	});
 is(run_in($clone, qw(git status --porcelain)), '', 'git ignores all that a build makes');
 run_in($clone, qw(make uninstall clean), "PG_CONFIG=$from_clone->{pg_config}");
-is(run_in($from_clone->{root}, qw(find . -name stock* ! -type d)), '', 'make uninstall removes every file');
+is(run_in($from_clone->{root}, qw(find . ! -type d -name stock* -o -name load_counts.sql)), '', 'make uninstall removes every file');
 is(run_in($clone, qw(git status --porcelain --ignored)), '', 'make clean removes all that was built');
 
 SKIP:
