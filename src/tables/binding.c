@@ -66,8 +66,15 @@ runs_user_code(Node *node, void *context)
 }
 
 static void
-bind_checks(Binding *binding, TupleConstr *constraints)
+bind_constraints(Binding *binding, TupleDesc desc)
 {
+	const TupleConstr *constraints = desc->constr;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (TupleDescAttr(desc, i)->attnotnull)
+			binding->required = lappend_int(binding->required, i);
+	}
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 	{
 		Expr *check = stringToNode(constraints->check[i].ccbin);
@@ -125,6 +132,25 @@ is_bytewise(Relation index)
 	return true;
 }
 
+/* An order is in few of its table's indexes, and a look at one column tells that soonest. */
+static void
+bind_predicate(BoundIndex *bound, List *clauses)
+{
+	const Node *first = clauses != NIL ? linitial(clauses) : NULL;
+	bool tests_null = first != NULL && IsA(first, NullTest) &&
+					  ((const NullTest *) first)->nulltesttype == IS_NOT_NULL &&
+					  !((const NullTest *) first)->argisrow;
+	const Node *column = tests_null ? (const Node *) ((const NullTest *) first)->arg : first;
+
+	if (column != NULL && IsA(column, Var) && ((const Var *) column)->varattno > 0)
+	{
+		bound->guard = ((const Var *) column)->varattno - 1;
+		bound->guard_is_flag = !tests_null;
+		clauses = list_copy_tail(clauses, 1);
+	}
+	bound->predicate = ExecInitQual(clauses, NULL);
+}
+
 static void
 bind_index(Binding *binding, TableId table, Relation index)
 {
@@ -141,8 +167,9 @@ bind_index(Binding *binding, TableId table, Relation index)
 	bound->oid = RelationGetRelid(index);
 	bound->info = info;
 	bound->summarizes = summarizes;
+	bound->guard = -1;
 	if (simple)
-		bound->predicate = ExecInitQual(info->ii_Predicate, NULL);
+		bind_predicate(bound, info->ii_Predicate);
 	else
 		binding->plain = false;
 
@@ -154,6 +181,8 @@ bind_index(Binding *binding, TableId table, Relation index)
 		{
 			bind_key(bound, index);
 			binding->positions[id] = binding->nindexes;
+			if (index_defs[id].hints != HINTS_NONE)
+				binding->hinted = lappend_int(binding->hinted, id);
 		}
 	}
 	binding->nindexes++;
@@ -202,7 +231,7 @@ bind_table(TableId table, Relation rel, LOCKMODE lockmode)
 	binding->changes = catalog_table_changes(table);
 	check_columns(&table_defs[table], rel);
 	binding->plain = rel->trigdesc == NULL && rel->rd_rules == NULL && !rel->rd_rel->relispartition;
-	bind_checks(binding, rel->rd_att->constr);
+	bind_constraints(binding, rel->rd_att);
 	binding->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(rel->rd_att), &TTSOpsVirtual);
 	binding->econtext = CreateStandaloneExprContext();
 	binding->econtext->ecxt_scantuple = binding->slot;

@@ -25,7 +25,11 @@ typedef struct BoundIndex
 	IndexInfo *info;
 	bool summarizes; /* a BRIN index */
 	Aim aim;
-	ExprState *predicate; /* of a partial index, if the table is plain */
+
+	/* Of a partial index, if the table is plain: a column that must be set or true, and the rest */
+	int guard; /* counted from zero, or -1 */
+	bool guard_is_flag;
+	ExprState *predicate;
 
 	/* The rest is set for the indexes of index_defs only. */
 	bool own;
@@ -45,7 +49,9 @@ typedef struct Binding
 
 	/* A plain table has nothing on it that runs user-defined code or needs the executor. */
 	bool plain;
-	List *checks; /* ExprStates */
+	List *required; /* the NOT NULL columns, counted from zero */
+	List *checks;	/* ExprStates */
+	List *hinted;	/* IndexIds */
 	TupleTableSlot *slot;
 	ExprContext *econtext;
 } Binding;

@@ -198,6 +198,12 @@ append_fixed(char *end, Datum value, Form_pg_attribute attribute)
 {
 	if (!attribute->attbyval)
 		return NULL;
+	if (attribute->attlen == sizeof(Datum))
+	{
+		end = (char *) DOUBLEALIGN(end);
+		*(Datum *) end = value;
+		return end + sizeof(Datum);
+	}
 	end = (char *) att_align_nominal(end, attribute->attalign);
 	store_att_byval(end, value, attribute->attlen);
 	return end + attribute->attlen;
@@ -226,26 +232,34 @@ codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *pa
 	HeapTupleHeader header = (HeapTupleHeader) packed->space.data;
 	int offset = MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(def->ncolumns));
 	char *end = packed->space.data + offset;
+	const Column *columns = def->columns;
+	int ncolumns = def->ncolumns;
+	uint64 present = 0;
 
-	if (desc->natts != def->ncolumns)
+	if (desc->natts != ncolumns)
 		return false;
 	memset(header, 0, PACKED_BYTES);
-	for (int i = 0; i < def->ncolumns; i++)
+	for (int i = 0; i < ncolumns; i++)
 	{
-		const Column *column = &def->columns[i];
+		const Column *column = &columns[i];
+		bool isnull;
+		Datum value = column->kind == COLUMN_TEXT
+						  ? pointer_or_null(MEMBER(char *) != NULL ? end : NULL, &isnull)
+						  : encode(column, record, &isnull);
 
-		if (column->kind == COLUMN_TEXT)
-			values[i] = pointer_or_null(MEMBER(char *) != NULL ? end : NULL, &nulls[i]);
-		else
-			values[i] = encode(column, record, &nulls[i]);
-		if (nulls[i])
+		nulls[i] = isnull;
+		if (isnull)
 			continue;
+		values[i] = value;
 		end = column->kind == COLUMN_TEXT ? append_text(end, MEMBER(char *))
-										  : append_fixed(end, values[i], TupleDescAttr(desc, i));
+										  : append_fixed(end, value, TupleDescAttr(desc, i));
 		if (end == NULL || end > packed->space.data + PACKED_BYTES)
 			return false;
-		header->t_bits[i / 8] |= 1 << (i % 8);
+		present |= UINT64CONST(1) << i;
 	}
+
+	for (int i = 0; i < BITMAPLEN(ncolumns); i++)
+		header->t_bits[i] = (bits8) (present >> (i * BITS_PER_BYTE));
 
 	header->t_infomask = HEAP_HASNULL | HEAP_HASVARWIDTH;
 	header->t_hoff = offset;
@@ -255,8 +269,8 @@ codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *pa
 }
 
 /* Sets a member to a copy of value, which may lie in a buffer. */
-void
-codec_decode(const Column *column, Row *record, Datum value, bool isnull)
+static pg_attribute_always_inline void
+decode(const Column *column, Row *record, Datum value, bool isnull)
 {
 	switch (column->kind)
 	{
@@ -317,6 +331,16 @@ codec_decode(const Column *column, Row *record, Datum value, bool isnull)
 			SET_MEMBER(void *) = isnull ? NULL : PG_DETOAST_DATUM_COPY(value);
 			break;
 	}
+}
+
+void
+codec_decode(const TableDef *def, Row *record, const Datum *values, const bool *nulls)
+{
+	const Column *columns = def->columns;
+	int ncolumns = def->ncolumns;
+
+	for (int i = 0; i < ncolumns; i++)
+		decode(&columns[i], record, values[i], nulls[i]);
 }
 
 const char *

@@ -24,7 +24,7 @@ extern Oid codec_type(ColumnKind kind);
 extern Datum codec_encode(const Column *column, const Row *record, bool *isnull);
 extern bool codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *packed,
 					   Datum *values, bool *nulls);
-extern void codec_decode(const Column *column, Row *record, Datum value, bool isnull);
+extern void codec_decode(const TableDef *def, Row *record, const Datum *values, const bool *nulls);
 extern const char *codec_text(const Column *column, const Row *record);
 extern bool codec_equals(const Column *column, const Row *record, Datum value);
 extern uint64 codec_hash(const Column *column, const Row *record, uint64 seed);

@@ -116,8 +116,7 @@ deliver(const Table *table, const Sighting *seen, Row *record)
 	if (seen->too_new)
 		raise_conflict();
 	*record = seen->row;
-	for (int i = 0; i < table->def->ncolumns; i++)
-		codec_decode(&table->def->columns[i], record, seen->values[i], seen->nulls[i]);
+	codec_decode(table->def, record, seen->values, seen->nulls);
 }
 
 /*

@@ -48,9 +48,9 @@ meets_constraints(const Table *table)
 	const TupleTableSlot *slot = table->binding->slot;
 	ListCell *cell;
 
-	for (int i = 0; i < table->def->ncolumns; i++)
+	foreach (cell, table->binding->required)
 	{
-		if (slot->tts_isnull[i] && TupleDescAttr(table->rel->rd_att, i)->attnotnull)
+		if (slot->tts_isnull[lfirst_int(cell)])
 			return false;
 	}
 	foreach (cell, table->binding->checks)
@@ -84,10 +84,23 @@ is_summarized(Table *table, const BoundIndex *index, ItemPointer tid, const Datu
 	return same;
 }
 
+static inline bool
+belongs_in(const Binding *binding, const BoundIndex *index)
+{
+	const TupleTableSlot *slot = binding->slot;
+
+	if (index->guard >= 0 &&
+		(slot->tts_isnull[index->guard] ||
+		 (index->guard_is_flag && !DatumGetBool(slot->tts_values[index->guard]))))
+		return false;
+	return ExecQual(index->predicate, binding->econtext);
+}
+
 static void
 insert_index_entries(Table *table, ItemPointer tid, CmdType command, bool only_summaries)
 {
 	const TupleTableSlot *slot = table->binding->slot;
+
 	for (int position = 0; position < table->binding->nindexes; position++)
 	{
 		BoundIndex *index = &table->binding->indexes[position];
@@ -102,8 +115,7 @@ insert_index_entries(Table *table, ItemPointer tid, CmdType command, bool only_s
 		IndexUniqueCheck check =
 			index->info->ii_Unique && !same_key ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
 
-		if ((only_summaries && !index->summarizes) ||
-			!ExecQual(index->predicate, table->binding->econtext))
+		if ((only_summaries && !index->summarizes) || !belongs_in(table->binding, index))
 			continue;
 		for (int i = 0; i < index->info->ii_NumIndexAttrs; i++)
 		{
@@ -141,15 +153,13 @@ write_directly(Table *table, CmdType command, Row *record, HeapTuple tuple)
 static void
 note_written(const Table *table, Row *record)
 {
+	ListCell *cell;
+
 	record->table = table->id;
 	record->mine = true;
 	call_wrote();
-
-	for (int index = 0; index < NUM_INDEXES; index++)
-	{
-		if (index_defs[index].table == table->id && index_defs[index].hints != HINTS_NONE)
-			hint_put(index, key_hash(index, record), &record->tid);
-	}
+	foreach (cell, table->binding->hinted)
+		hint_put(lfirst_int(cell), key_hash(lfirst_int(cell), record), &record->tid);
 }
 
 static void
