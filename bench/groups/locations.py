@@ -75,7 +75,7 @@ def retailer(lab: Lab) -> Counter:
         lab,
         set_locations(WAREHOUSES + STORES)
         + create_item("one-store", [STORE])
-        + create_item("all-stores", STORES)
+        + create_item("thousand-stores", STORES)
         + cart_items(),
     )
 
@@ -124,7 +124,7 @@ GROUPS = [
         [
             order_row("default", "An item at `default` alone, with no list", ORDER),
             store_row("one-store", "An item at one store, ordered there"),
-            store_row("all-stores", "An item at 1,000 stores, ordered at one"),
+            store_row("thousand-stores", "An item at 1,000 stores, ordered at one"),
             cart_row("cart", "A cart of items at `default` alone"),
             cart_row("cart-first", "Items at five locations; the first has all"),
             cart_row("cart-apart", "Each item at one of five locations"),
@@ -133,7 +133,7 @@ GROUPS = [
         [
             budget(
                 "an item at 1,000 stores, against one location",
-                "all-stores",
+                "thousand-stores",
                 "default",
                 1.2,
             ),

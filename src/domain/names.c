@@ -58,6 +58,13 @@ scan_character(const char *text, size_t length, bool *space)
 	return size;
 }
 
+/* In a server's encodings, such a byte is never part of another character. */
+static inline bool
+is_ascii_letter_or_sign(char c)
+{
+	return !IS_HIGHBIT_SET(c) && c > ' ';
+}
+
 /* Returns where the text starts without the white space around it, and sets its length. */
 const char *
 trim_space(const char *text, size_t *length)
@@ -65,6 +72,9 @@ trim_space(const char *text, size_t *length)
 	size_t start = 0;
 	size_t end = 0;
 
+	if (*length > 0 && is_ascii_letter_or_sign(text[0]) &&
+		is_ascii_letter_or_sign(text[*length - 1]))
+		return text;
 	for (size_t at = 0; at < *length;)
 	{
 		bool space;

@@ -30,6 +30,8 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#define USUAL_MEMOS 16
+
 typedef struct MemoKey
 {
 	MemoKind kind;
@@ -150,7 +152,7 @@ run(Call *call, CallAction body, void *arg)
 	Call *outer = current;
 
 	(void) catalog_get();
-	call->memo = memo_create(CurrentMemoryContext, 8, NULL);
+	call->memo = memo_create(CurrentMemoryContext, USUAL_MEMOS, NULL);
 	current = call;
 	PG_TRY();
 	{
@@ -264,7 +266,7 @@ forget_attempt(void)
 	memo_iterator iterator;
 	MemoEntry *entry;
 
-	current->memo = memo_create(CurrentMemoryContext, 8, NULL);
+	current->memo = memo_create(CurrentMemoryContext, USUAL_MEMOS, NULL);
 	memo_start_iterate(former, &iterator);
 	while ((entry = memo_iterate(former, &iterator)) != NULL)
 	{

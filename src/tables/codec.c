@@ -191,13 +191,27 @@ codec_encode(const Column *column, const Row *record, bool *isnull)
 	return encode(column, record, isnull);
 }
 
-/* Each of these appends a value to a tuple's data, and returns the new end, or NULL if it cannot.
- */
+/* These append a value to a tuple's data, and return the new end, or NULL if they cannot. */
 static inline char *
-append_fixed(char *end, Datum value, Form_pg_attribute attribute)
+append_short(char *end, const char *data, size_t length)
+{
+	size_t size = VARHDRSZ_SHORT + length;
+
+	if (size > VARATT_SHORT_MAX)
+		return NULL;
+	SET_VARSIZE_SHORT(end, size);
+	memcpy(VARDATA_SHORT(end), data, length);
+	return end + size;
+}
+
+static inline char *
+append_value(char *end, Datum value, Form_pg_attribute attribute)
 {
 	if (!attribute->attbyval)
-		return NULL;
+		return attribute->atttypid == INT2ARRAYOID
+				   ? append_short(end, VARDATA(DatumGetPointer(value)),
+								  VARSIZE(DatumGetPointer(value)) - VARHDRSZ)
+				   : NULL;
 	if (attribute->attlen == sizeof(Datum))
 	{
 		end = (char *) DOUBLEALIGN(end);
@@ -209,21 +223,10 @@ append_fixed(char *end, Datum value, Form_pg_attribute attribute)
 	return end + attribute->attlen;
 }
 
-static inline char *
-append_text(char *end, const char *string)
-{
-	size_t size = VARHDRSZ_SHORT + strlen(string);
-
-	if (size > VARATT_SHORT_MAX)
-		return NULL;
-	SET_VARSIZE_SHORT(end, size);
-	memcpy(VARDATA_SHORT(end), string, size - VARHDRSZ_SHORT);
-	return end + size;
-}
-
 /*
- * Makes the tuple, and its values, of a record that has only numbers and short texts.  That
- * takes one pass, where codec_encode() and heap_form_tuple() take three.  Otherwise it fails.
+ * Makes the tuple, and its values, of a record that has only numbers, short texts and short lists
+ * of locations.  That takes one pass, where codec_encode() and heap_form_tuple() take three.
+ * Otherwise it fails.
  */
 bool
 codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *packed, Datum *values,
@@ -251,8 +254,9 @@ codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *pa
 		if (isnull)
 			continue;
 		values[i] = value;
-		end = column->kind == COLUMN_TEXT ? append_text(end, MEMBER(char *))
-										  : append_fixed(end, value, TupleDescAttr(desc, i));
+		end = column->kind == COLUMN_TEXT
+				  ? append_short(end, MEMBER(char *), strlen(MEMBER(char *)))
+				  : append_value(end, value, TupleDescAttr(desc, i));
 		if (end == NULL || end > packed->space.data + PACKED_BYTES)
 			return false;
 		present |= UINT64CONST(1) << i;

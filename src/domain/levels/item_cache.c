@@ -25,8 +25,8 @@ typedef struct Entry
 	uint32 last_asked; /* the hash of a SKU */
 	uint64 table_changes;
 	int64 stamp;
-	ItemRow stored; /* without its names, and with its locations in memory of their own; its id is
-					   zero if there is none */
+	ItemRow stored;		  /* without its names; its id is zero if there is none */
+	MemoryContext memory; /* for its lists of locations, or NULL */
 	int64 sale_ids[MAX_SALES_IN_ROW];
 	char sku[NAME_BYTES];
 	char shop[NAME_BYTES];
@@ -47,25 +47,30 @@ is_copy_of(const Entry *entry, const ItemRow *wanted)
 }
 
 static Numbers
-copy_numbers(MemoryContext memory, Numbers numbers)
+copy_numbers(Entry *entry, Numbers numbers)
 {
 	size_t size = numbers.count * sizeof(int16);
 
+	if (size > 0 && entry->memory == NULL)
+		entry->memory = AllocSetContextCreate(TopMemoryContext, "stock item", ALLOCSET_SMALL_SIZES);
 	if (size > 0)
-		numbers.at = memcpy(MemoryContextAlloc(memory, size), numbers.at, size);
+		numbers.at = memcpy(MemoryContextAlloc(entry->memory, size), numbers.at, size);
 	return numbers;
 }
 
 static void
 keep(Entry *entry, const ItemRow *stored, int64 stamp)
 {
-	Numbers locations = copy_numbers(TopMemoryContext, stored->locations);
-	Numbers backorder_locations = copy_numbers(TopMemoryContext, stored->backorder_locations);
+	Numbers locations;
+	Numbers backorder_locations;
 
-	if (entry->stored.locations.count > 0)
-		pfree(entry->stored.locations.at);
-	if (entry->stored.backorder_locations.count > 0)
-		pfree(entry->stored.backorder_locations.at);
+	/* The call may still be using the former lists. */
+	entry->stored.id = 0;
+	if (entry->memory != NULL)
+		MemoryContextSetParent(entry->memory, TopTransactionContext);
+	entry->memory = NULL;
+	locations = copy_numbers(entry, stored->locations);
+	backorder_locations = copy_numbers(entry, stored->backorder_locations);
 	entry->stored = (ItemRow){.id = stored->id,
 							  .exclusive_until = stored->exclusive_until,
 							  .archived = stored->archived,
@@ -109,8 +114,6 @@ item_cache_find(ItemRow *stored, int64 *stamp)
 
 		copy.sku = stored->sku;
 		copy.shop = stored->shop;
-		copy.locations = copy_numbers(CurrentMemoryContext, copy.locations);
-		copy.backorder_locations = copy_numbers(CurrentMemoryContext, copy.backorder_locations);
 		if (copy.sale_ids.count > 0)
 			copy.sale_ids.at =
 				memcpy(palloc(sizeof(entry->sale_ids)), entry->sale_ids, sizeof(entry->sale_ids));
