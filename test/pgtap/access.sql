@@ -11,7 +11,7 @@ CREATE ROLE regress_stock_member IN ROLE "regress_stock ""app""; --";
 CREATE TYPE level AS ENUM ('none', 'read', 'sell', 'admin');
 CREATE TABLE needs (level level, function name);
 INSERT INTO needs
-SELECT 'read'::level, unnest('{available, sale_status, health, stats_counters, worker_state}'::name[])
+SELECT 'read'::level, unnest('{available, availability, sale_status, health, stats_counters, worker_state}'::name[])
 UNION ALL
 SELECT 'sell', unnest('{place_order, place_cart, place_batch, begin_payment, fail_payment, confirm_payment, cancel_order,
                         extend_order, amend_order, ship, cancel_lines, return_lines, resolve_payment, decrement,
@@ -21,7 +21,7 @@ UNION ALL
 SELECT 'admin', unnest('{create_item, increment, set_available, set_on_hand, set_on_hand_batch, archive_item, expire_orders,
                          set_sale, end_sale, block, unblock, review_order, subscribe, unsubscribe, reset_stats, audit,
                          repair, prune, grant_access, revoke_access, set_location, expect_inbound, send_transfer,
-                         receive_inbound, close_inbound}'::name[]);
+                         receive_inbound, close_inbound, set_policy, settle}'::name[]);
 SELECT bag_eq('SELECT function FROM needs',
               $$SELECT proname FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND prorettype <> 'internal'::regtype$$,
               'every function belongs to exactly one level');

@@ -28,9 +28,9 @@ LATERAL (
         WHERE type IN ('int'::regtype, 'bigint') AND name NOT IN ('expected_version', 'token', 'priority')
     UNION ALL SELECT '0', '22...'
         WHERE type IN ('int'::regtype, 'bigint') AND name NOT IN ('expected_version', 'token', 'priority')
-          AND function NOT IN ('create_item', 'set_available', 'set_on_hand')
+          AND function NOT IN ('create_item', 'set_available', 'set_on_hand', 'set_policy')
     UNION ALL SELECT unnest('{1000000000000001, 9223372036854775807}'::text[]), '22003'
-        WHERE name IN ('quantity', 'per_buyer')
+        WHERE name IN ('quantity', 'per_buyer', 'safety_stock', 'low_stock', 'backorder_limit')
     UNION ALL SELECT unnest('{-1 microsecond, -1 day, 1 day -25 hours, -178000000 years}'::text[]), '22...'
         WHERE type = 'interval'::regtype
     UNION ALL SELECT unnest('{0, 1 day -24 hours}'::text[]), '22...' WHERE type = 'interval'::regtype AND name <> 'wait'
@@ -55,6 +55,7 @@ CREATE FUNCTION reject_all() RETURNS SETOF text LANGUAGE sql AS $$
 $$;
 SELECT reject_all();
 SELECT isnt(run_examples('default'), NULL, 'with their own arguments the calls work');
+SELECT stock.settle() AS leaves_the_worker_nothing \gset
 SELECT fingerprint() AS before \gset
 SELECT reject_all();
 SELECT is(fingerprint(), :'before', 'nothing has changed');

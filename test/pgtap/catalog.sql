@@ -63,7 +63,11 @@ INSERT INTO signature VALUES
     ('send_transfer', 'inbound_key text, lines jsonb, from_location text, to_location text, due_at timestamptz?,
                        occurred_at timestamptz?', 'change'),
     ('receive_inbound', 'inbound_key text, lines jsonb?, idempotency_key text?, location text?, occurred_at timestamptz?', 'change'),
-    ('close_inbound', 'inbound_key text, reason text?', 'change');
+    ('close_inbound', 'inbound_key text, reason text?', 'change'),
+    ('set_policy', 'sku text, safety_stock bigint?, low_stock bigint?, backorder_limit bigint?, sell_incoming boolean?,
+                    location text?, unset text[]?', 'change'),
+    ('availability', 'skus text[]?, locations text[]?',
+     'TABLE(sku text, state text, available bigint, backorderable bigint, due_at timestamptz)');
 UPDATE signature SET parameters = parameters || ', shop text = default';
 -- Parameters that are newer than their function come after shop, which keeps its position.
 UPDATE signature SET parameters = parameters || ', ' || later
@@ -75,6 +79,7 @@ WHERE name = ANY (names::name[]);
 UPDATE signature SET parameters = parameters || ', reason text?' WHERE name = 'set_on_hand_batch';
 INSERT INTO signature VALUES
     ('expire_orders', 'max_orders bigint = 1000', 'bigint'),
+    ('settle', '', 'bigint'),
     ('audit', '', 'TABLE(shop text, sku text, problem text, detail jsonb)'),
     ('health', '', 'TABLE(name text, ok boolean, detail text, hint text)'),
     ('prune', 'older_than interval, max_rows bigint = 10000', 'bigint'),
@@ -105,7 +110,7 @@ SELECT is_empty($$SELECT proname FROM function
                          OR proname = 'rate_limit')
                     AND proname <> 'place_batch' AND NOT (proretset AND prorows = 1)$$, 'single answers are SETOF ... ROWS 1');
 SELECT is_empty('SELECT proname FROM function WHERE proisstrict', 'no function swallows a NULL');
-SELECT set_has($$VALUES ('available'::name), ('audit'), ('sale_status')$$,
+SELECT set_has($$VALUES ('available'::name), ('availability'), ('audit'), ('sale_status')$$,
                $$SELECT proname FROM function WHERE provolatile <> 'v' OR proparallel <> 'u'$$,
                'whatever writes is volatile and parallel unsafe');
 
@@ -124,7 +129,7 @@ SELECT enum_has_labels('stock', 'order_status', ARRAY['pending', 'paying', 'paid
 
 SELECT views_are('stock', '{levels, orders, order_lines, movements, payments, refunds_due, stuck_payments, sales, reviews,
                             blocks, leases, subscribers, stats, pick_list, locations, location_levels, order_sources,
-                            inbound}'::name[]);
+                            inbound, backorders}'::name[]);
 SELECT is(columns_of(name::regclass, false), shorten(columns), 'the view ' || name) FROM (VALUES
     ('stock.levels', 'shop, sku, available, reserved, allocated, on_hand, shortfall, version, archived, withheld, backordered,
                       incoming'),
@@ -136,6 +141,7 @@ SELECT is(columns_of(name::regclass, false), shorten(columns), 'the view ' || na
                       payment_ref, in_review'),
     ('stock.order_lines', 'shop, order_key, sku, quantity, shipped, cancelled, returned, to_ship, backordered'),
     ('stock.order_sources', 'shop, order_key, sku, location, held, backordered, shipped'),
+    ('stock.backorders', 'shop, order_key, sku, location, quantity, since, due_at'),
     ('stock.pick_list', 'shop, order_key, sku, location, quantity, since'),
     ('stock.movements', 'shop, id, sku, at, kind, order_key, idempotency_key, reason, actor, available_delta,
                          reserved_delta, allocated_delta, on_hand_delta, shortfall_delta, location, occurred_at,

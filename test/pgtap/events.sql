@@ -62,7 +62,7 @@ SELECT causes_once($$set_on_hand('A', 0)$$, 'shortfall A');
 
 SELECT shows($$SELECT order_key, detail ->> 'reason' FROM seen WHERE kind = 'cancelled' ORDER BY 1$$,
              'before changed "my" mind', 'e1 expired', 'e2 expired', 'e3 expired', 'r2 rejected');
-SELECT is(count(DISTINCT kind), 13::bigint, 'every kind has been seen') FROM seen;
+SELECT is(count(DISTINCT kind), 13::bigint, 'every kind but those of settle() has been seen') FROM seen;
 SELECT accepts(format('subscribe(%L, %L)', 'every kind', array_agg(DISTINCT kind))) FROM seen;
 
 -- Each subscriber has its own copy, of the kinds that it asked for.

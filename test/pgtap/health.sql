@@ -11,10 +11,10 @@ $$;
 
 SELECT shows('SELECT name FROM stock.health()', 'preloaded', 'worker', 'expiry_enabled', 'expiry_lag', 'expiry_failures',
              'stuck_payments', 'refunds_due', 'shortfalls', 'event_backlog', 'long_transactions', 'fsync', 'synchronous_commit',
-             'overdue_inbound');
+             'overdue_inbound', 'overdrawn_allowance', 'settling');
 SELECT is_well(name)
 FROM unnest('{preloaded, expiry_lag, expiry_failures, stuck_payments, refunds_due, shortfalls, event_backlog,
-              long_transactions, synchronous_commit, overdue_inbound}'::text[]) AS name;
+              long_transactions, synchronous_commit, overdue_inbound, overdrawn_allowance, settling}'::text[]) AS name;
 SELECT complains('expiry_enabled', 'stock.expiry', 'stock.expiry');
 SELECT is(ok, current_setting('fsync')::bool, 'fsync follows the setting') FROM stock.health() WHERE name = 'fsync';
 SET synchronous_commit = off;
@@ -66,6 +66,27 @@ SELECT complains('overdue_inbound', 'lorry', 'receive_inbound');
 CALL given($$receive_inbound('lorry', shop => 'far')$$, $$expect_inbound('never', cart('MUG:1'), 'north', '2020-01-01', 'far')$$,
            $$close_inbound('never', shop => 'far')$$);
 SELECT is_well('overdue_inbound');
+
+-- An allowance is overdrawn until it grows, or its backorders are given up or have their units.
+BEGIN;
+CALL given($$create_item('PRE', 0, 'far')$$, $$set_policy('PRE', safety_stock => 1, sell_incoming => true, shop => 'far')$$,
+           $$expect_inbound('pre', cart('PRE:5'), shop => 'far')$$, $$place_order('pre', 'PRE', 4, shop => 'far')$$);
+SELECT is_well(name) FROM unnest('{overdrawn_allowance, shortfalls}'::text[]) AS name;
+CALL given($$close_inbound('pre', shop => 'far')$$);
+SELECT complains('overdrawn_allowance', 'PRE', '');
+CALL given($$set_policy('PRE', backorder_limit => 4, shop => 'far')$$);
+SELECT is_well('overdrawn_allowance');
+CALL given($$set_policy('PRE', backorder_limit => 2, shop => 'far')$$, $$amend_order('pre', cart('PRE:3'), shop => 'far')$$);
+SELECT complains('overdrawn_allowance', 'PRE', '');
+CALL given($$increment('PRE', 2, shop => 'far')$$);
+SELECT is_well('overdrawn_allowance');
+
+SELECT is_well('settling');
+UPDATE stock.unsettled SET at = at - interval '11 s';
+SELECT complains('settling', 'PRE', 'settle');
+SELECT is(stock.settle(), 1::bigint, 'the order is filled');
+SELECT is_well('settling');
+COMMIT;
 
 CALL given($$subscribe('mailer', shop => 'far')$$);
 SELECT shows($$SELECT count(*) FROM generate_series(1, 10000) AS n, stock.place_order(n::text, 'TEE', shop => 'far') WHERE ok$$,

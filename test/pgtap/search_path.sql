@@ -27,6 +27,7 @@ CREATE FUNCTION calls_for(shop text) RETURNS text[] LANGUAGE sql SET search_path
                  format($c$SELECT ok FROM stock.place_order('late', 'A', ttl => '1 microsecond', shop => %L,
                            context => '{"registered_at": "2020-01-01", "spend": 1}')$c$, shop),
                  'SELECT pg_catalog.pg_sleep(0.001)', 'SELECT stock.expire_orders()', $c$SELECT stock.prune('1 day')$c$,
+                 format($c$SELECT stock.settle() FROM stock.increment('P', 1, shop => %L)$c$, shop),
                  'SELECT pg_catalog.count(*) FROM stock.audit()', 'SELECT pg_catalog.count(*) FROM stock.health()',
                  'SELECT stock.reset_stats()', 'SELECT pg_catalog.count(*) FROM stock.worker_state()',
                  $c$SELECT stock.grant_access('pg_monitor', 'sell')$c$, $c$SELECT stock.revoke_access('pg_monitor')$c$]

@@ -35,6 +35,8 @@ SELECT refuses($$close_inbound('i1', shop => 'empty')$$, 'unknown_inbound');
 SELECT refuses($$end_sale('drop', shop => 'empty')$$, 'unknown_sale');
 SELECT refuses($$set_sale('drop', '{A}', shop => 'empty')$$, 'unknown_sku');
 SELECT refuses(format($$release_lease('job', %s, 'empty')$$, token), 'not_holder') FROM stock.leases WHERE shop = 'default';
+SELECT refuses($$set_policy('P', 1, shop => 'empty')$$, 'unknown_sku');
+SELECT shows($$SELECT state FROM stock.availability('{P}', shop => 'empty')$$, 'unknown_sku');
 SELECT is(stock.available('A', 'empty'), NULL, 'no level');
 SELECT is_empty($$SELECT * FROM stock.take_events('mailer', shop => 'empty')$$, 'no events');
 SELECT shows($$SELECT phase FROM stock.sale_status('drop', 'empty')$$, 'unknown');

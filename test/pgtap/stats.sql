@@ -34,4 +34,11 @@ SELECT lives_ok($$SELECT stock.reset_stats(), run_examples('everything')$$);
 SELECT bag_eq($$SELECT function, sum(calls)::bigint FROM counted WHERE function <> 'reset_stats' GROUP BY 1$$,
               'SELECT function::text, count(*) FROM example GROUP BY 1', 'every function counts its calls under its own name');
 
+-- Backorders and rules.
+SELECT lives_ok('SELECT stock.reset_stats(), stock.settle()');
+SELECT is(verdict($$set_available('P', 1, shop => 'everything')$$), 'backordered', 'a backorder waits');
+CALL given($$set_policy('P', shop => 'everything')$$);
+SELECT shows($$SELECT * FROM counted WHERE function <> 'reset_stats'$$,
+             'set_available backordered 1 0 0', 'set_policy ok 1 1 0', 'settle ok 1 0 0');
+
 \ir lib/end.psql
