@@ -61,6 +61,7 @@ AS $$
                                             AND (a.shortfall = 0 OR a.buckets = 1)) IS NOT TRUE) AS misqueued,
                l.kept <> coalesce(r.safety_stock, 0) OR coalesce(r.low_stock + 1, 0) <> ANY (ARRAY[l.least_watch, l.most_watch])
                    OR l.awaited <> CASE WHEN i.has_allowance THEN l.buckets ELSE 0 END
+                   OR (i.has_allowance AND r.pool_id IS NULL)
                    OR ((r.backorder_limit > 0 OR r.sell_incoming) AND NOT i.has_allowance) AS misruled
         FROM pool i
         LEFT JOIN level l USING (id)

@@ -8,6 +8,7 @@
 #include "domain/levels/policy.h"
 #include "domain/repair/repair.h"
 #include "nodes/bitmapset.h"
+#include "tables/row.h"
 #include "tables/sql.h"
 
 /* For each location of item $1: its number, what orders hold there, and what the ledger says */
@@ -86,7 +87,14 @@ mend_pool(Pool *pool, bool sound, Truth truth)
 						  pool_backordered(pool));
 		mended = true;
 	}
-	if (mended && ItemPointerIsValid(&policy.row.tid))
+
+	/* Only a pool with a policy is settled.  Waiting for a rival's would break the lock order. */
+	if (pool_allowance(pool) != NULL && !ItemPointerIsValid(&policy.row.tid))
+	{
+		(void) row_claim(POLICY_BY_POOL, &policy.row, false);
+		mended = true;
+	}
+	if (mended && (pool_allowance(pool) != NULL || ItemPointerIsValid(&policy.row.tid)))
 		counter_mark_unsettled(pool->id);
 	return mended;
 }
