@@ -15,6 +15,7 @@ DECLARE
     item text := md5(edit || place);
     about text := one_line(format('%s at %s: ', edit, place));
     pool bigint;
+    shown bigint;
     level stock.location_levels;
 BEGIN
     CALL given_stock(format('%s@%s:3', item, place));
@@ -23,6 +24,7 @@ BEGIN
     PERFORM stock.settle();
     SELECT pool_id INTO STRICT pool FROM stock.backorder WHERE order_key = item;
     EXECUTE edit USING pool, pool + (1::bigint << 62), item;
+    SELECT on_hand INTO shown FROM stock.levels WHERE sku = item;
 
     RETURN NEXT is(rows_of('SELECT DISTINCT sku FROM stock.audit()'), ARRAY[item], about || 'audit names the item');
     RETURN NEXT is(rows_of(format($q$SELECT DISTINCT detail ->> 'location' FROM stock.audit() WHERE problem ~ %L$q$, problem)),
@@ -33,9 +35,9 @@ BEGIN
 
     -- The rules hold again, exactly, and the whole queue is filled.
     SELECT * INTO STRICT level FROM stock.location_levels WHERE sku = item AND location = place;
-    RETURN NEXT is(level.on_hand::bigint, 3::bigint, about || 'on_hand stays');
-    RETURN NEXT can_sell(item, greatest(2 - coalesce(level.safety_stock, 0) + coalesce(level.backorder_limit, 0)
-                                        - level.backordered, 0)::bigint, place);
+    RETURN NEXT is(level.on_hand::bigint, shown, about || 'on_hand stays');
+    RETURN NEXT can_sell(item, greatest(greatest(shown - level.reserved - coalesce(level.safety_stock, 0), 0)
+                                        + coalesce(level.backorder_limit, 0) - level.backordered, 0)::bigint, place);
     PERFORM stock.increment(item, 20, location => place), stock.settle();
     RETURN NEXT is(rows_of(format('SELECT backordered, withheld FROM stock.levels WHERE sku = %L', item)),
                    ARRAY['0 ' || coalesce(level.safety_stock, 0)], about || 'a delivery fills the queue');
@@ -55,15 +57,20 @@ SELECT mends(edit, problem, place) FROM (VALUES
     ('DELETE FROM stock.bucket WHERE counter_id = $2', 'backorders_mismatch'),
     ('UPDATE stock.bucket SET available = available + 7 WHERE counter_id = $2 AND slot = 0', 'backorders_mismatch|policy_mismatch'),
     ('UPDATE stock.item SET backorder_locations = NULL WHERE sku = $3', 'backorders_mismatch|policy_mismatch'),
-    ('UPDATE stock.policy SET backorder_limit = 9 WHERE pool_id = $1', 'backorders_mismatch|policy_mismatch'),
     ('UPDATE stock.policy SET safety_stock = 1 WHERE pool_id = $1', 'policy_mismatch'),
     ('UPDATE stock.policy SET safety_stock = NULL WHERE pool_id = $1', 'policy_mismatch'),
     ('DELETE FROM stock.policy WHERE pool_id = $1', 'policy_mismatch'),
+    ('WITH gone AS (DELETE FROM stock.policy WHERE pool_id = $1)
+      UPDATE stock.bucket SET kept = NULL, watch = NULL WHERE counter_id = $1', 'policy_mismatch'),
     ('UPDATE stock.bucket SET kept = kept + 1 WHERE counter_id = $1 AND slot = 0', 'policy_mismatch'),
     ('UPDATE stock.bucket SET watch = DEFAULT WHERE counter_id = $1', 'policy_mismatch'),
     ('UPDATE stock.bucket SET awaited = DEFAULT WHERE counter_id = $1', 'backorders_mismatch|policy_mismatch')
 ) AS cases (edit, problem), unnest('{default, north}'::text[]) AS place;
 SELECT stands('BYSTANDER', 'default withheld 1 backordered 2');
+
+-- The allowance is worked out from the rules, so an edited limit simply holds.
+UPDATE stock.policy SET backorder_limit = 9 WHERE pool_id = (SELECT id FROM stock.item WHERE sku = 'BYSTANDER');
+SELECT can_sell('BYSTANDER', 7);
 
 -- Other damage is mended around the rules, and the queue keeps its order.
 CALL given_item('Q', 2, 'safety_stock => 2, backorder_limit => 9');
@@ -88,7 +95,7 @@ CALL given_paid('p waits', 'P:2');
 CALL given_paid('p cart', 'P:1 PLAIN:1');
 CALL given_paid('p called off', 'P:1');
 CALL given($$place_order('p cancelled', 'P')$$, $$cancel_order('p cancelled')$$, $$cancel_lines('p called off')$$, $$increment('P', 2)$$);
-SELECT settles(2);
+SELECT is(stock.settle(), 3::bigint, 'two fills and an alert');
 CALL given($$ship('p filled')$$, $$ship('p waits', NULL, 'parcel 1')$$, $$ship('p cart', NULL, 'parcel 2')$$);
 CREATE TABLE levels_before AS TABLE stock.location_levels;
 SELECT cmp_ok(prune_all(), '>', 0::bigint, 'history is pruned');

@@ -45,6 +45,7 @@ SELECT format('SELECT works_after(%L, %L)', template, :'answers') FROM unnest(AR
 SELECT is(count(*), 2::bigint * :movements, 'the trigger saw every movement')
 FROM fired WHERE (table_name, operation, timing) = ('movement', 'INSERT', 'AFTER');
 SELECT count(*) AS sales FROM generate_series(1, 9) AS n, stock.set_sale('sale ' || n, '{A}', shop => md5('TRUNCATE %s')) \gset
+SELECT accepts(format($$increment('P', 1, shop => %L)$$, md5('TRUNCATE %s')));
 SELECT shows('SELECT count(DISTINCT table_name), count(DISTINCT (operation, timing)) FROM fired',
              (SELECT count(*) FROM private_table) || ' 6');
 

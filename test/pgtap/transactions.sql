@@ -100,13 +100,15 @@ BEGIN READ ONLY;
 SELECT string_agg(DISTINCT function, ' ') AS allowed
 FROM example WHERE error_of('SELECT * FROM stock.' || call_text(function, arguments)) NOT LIKE '25006: %' \gset
 SELECT error_of('SELECT stock.expire_orders()') AS expiry, error_of($$SELECT stock.prune('1 day')$$) AS pruning,
+       error_of('SELECT stock.settle()') AS settling,
        string_agg(DISTINCT error_of('SELECT * FROM ' || source), ', ') AS reads
 FROM (SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'v'
       UNION ALL VALUES ('stock.audit()'), ('stock.health()')) AS sources (source) \gset
 COMMIT;
-SELECT is(:'allowed'::text, 'available sale_status', 'only the reading functions run in a read-only transaction');
+SELECT is(:'allowed'::text, 'availability available sale_status', 'only the reading functions run in a read-only transaction');
 SELECT alike(:'expiry'::text, '25006: %', 'expire_orders does not');
 SELECT alike(:'pruning'::text, '25006: %', 'nor does prune');
+SELECT alike(:'settling'::text, '25006: %', 'nor settle');
 SELECT is(:'reads'::text, 'no error', 'the views, audit and health do');
 
 -- The planner's wish for parallel workers changes nothing.
