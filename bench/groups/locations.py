@@ -70,13 +70,18 @@ def cart_items() -> str:
     return script
 
 
+# An entry at the very end of an index is cheaper, so no row's SKU may come last.
+LAST_SKU = "SELECT stock.create_item('zz', 1); SELECT stock.place_order('zz', 'zz');"
+
+
 def retailer(lab: Lab) -> Counter:
     return Counter(
         lab,
         set_locations(WAREHOUSES + STORES)
         + create_item("one-store", [STORE])
         + create_item("thousand-stores", STORES)
-        + cart_items(),
+        + cart_items()
+        + LAST_SKU,
     )
 
 

@@ -6,8 +6,10 @@
 
 #include "domain/availability.h"
 #include "domain/levels/inbound.h"
+#include "domain/levels/policy.h"
 #include "domain/orders/sourcing.h"
 #include "domain/sales/sale.h"
+#include "nodes/bitmapset.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/memutils.h"
@@ -21,6 +23,7 @@ typedef struct Reader
 	const Enquiry *enquiry;
 	Numbers locations;
 	TimestampTz now;
+	bool reads_all;
 	int64 last_item_id; /* zero when all have been read */
 
 	/* No pool from the first up to the second has an open inbound. */
@@ -57,6 +60,8 @@ has_open_inbound(Reader *reader, const Pool *pool)
 {
 	InboundLineRow next = {.pool_id = pool->id};
 
+	if (reader->reads_all)
+		return inbound_lines_for(pool) != NIL;
 	if (pool->id < reader->gap_start || pool->id > reader->gap_end)
 	{
 		reader->gap_start = pool->id;
@@ -77,6 +82,23 @@ compare_deliveries(const void *a, const void *b)
 	return first < second ? -1 : first > second ? 1 : 0;
 }
 
+/* DT_NOEND if it has no date */
+static TimestampTz
+due_at_of(const InboundLineRow *line)
+{
+	InboundRow *inbound = call_recall(MEMO_DUE_AT, 0, line->inbound_key);
+
+	if (inbound == NULL)
+	{
+		inbound = palloc(sizeof(InboundRow));
+		*inbound =
+			(InboundRow){.due_at = NO_TIME, .inbound_key = line->inbound_key, .shop = line->shop};
+		(void) row_find(INBOUND_BY_KEY, &inbound->row);
+		call_remember(MEMO_DUE_AT, 0, line->inbound_key, inbound);
+	}
+	return inbound->due_at != NO_TIME ? inbound->due_at : DT_NOEND;
+}
+
 /* When one more unit would be there, of a pool that has none available; DT_NOEND if nobody knows */
 static TimestampTz
 next_unit_due(const Pool *pool)
@@ -89,12 +111,8 @@ next_unit_due(const Pool *pool)
 	for (int i = 0; i < list_length(lines); i++)
 	{
 		const InboundLineRow *line = list_nth(lines, i);
-		InboundRow inbound = {
-			.due_at = NO_TIME, .inbound_key = line->inbound_key, .shop = line->shop};
 
-		(void) row_find(INBOUND_BY_KEY, &inbound.row);
-		deliveries[i] =
-			(Delivery){inbound.due_at != NO_TIME ? inbound.due_at : DT_NOEND, line->outstanding};
+		deliveries[i] = (Delivery){due_at_of(line), line->outstanding};
 	}
 	qsort(deliveries, list_length(lines), sizeof(Delivery), compare_deliveries);
 	for (int i = 0; i < list_length(lines); i++)
@@ -181,7 +199,41 @@ availability_of_skus(const Enquiry *enquiry, const List *skus)
 	}
 }
 
-/* Items and their buckets lie in the order of their ids, so each page is read about once. */
+/* A location's pools lie in the order of their items' ids, so each page is read about once. */
+static void
+read_ahead(const List *items)
+{
+	int64 first_id = ((const StockItem *) linitial(items))->stored.id;
+	int64 last_id = ((const StockItem *) llast(items))->stored.id;
+	Bitmapset *stocked = NULL;
+	bool backorders = false;
+	ListCell *cell;
+
+	foreach (cell, items)
+	{
+		Numbers locations = item_locations(lfirst(cell));
+
+		/* This makes the counters known to the call. */
+		for (int i = 0; i < locations.count; i++)
+		{
+			backorders |= pool_allowance(pool_get(lfirst(cell), locations.at[i])) != NULL;
+			stocked = bms_add_member(stocked, locations.at[i]);
+		}
+	}
+	for (int number = -1; (number = bms_next_member(stocked, number)) >= 0;)
+	{
+		int64 first = pool_id_of(first_id, number);
+		int64 last = pool_id_of(last_id, number);
+
+		counters_read_range(first, last);
+		inbound_read_range(first, last);
+		if (!backorders)
+			continue;
+		counters_read_range(allowance_id_of(first), allowance_id_of(last));
+		policies_read_range(first, last);
+	}
+}
+
 static void
 tell_next_items(void *arg)
 {
@@ -201,7 +253,7 @@ tell_next_items(void *arg)
 	reader->last_item_id = count == ITEMS_AT_ONCE ? stored.id : 0;
 	if (items == NIL)
 		return;
-	items_read_levels(items);
+	read_ahead(items);
 	foreach (cell, items)
 		tell(reader, lfirst(cell));
 }
@@ -214,6 +266,7 @@ availability_of_all(const Enquiry *enquiry)
 		AllocSetContextCreate(CurrentMemoryContext, "stock availability", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
+	reader.reads_all = true;
 	do
 	{
 		call_read(tell_next_items, &reader);

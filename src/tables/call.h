@@ -44,6 +44,9 @@ typedef enum MemoKind
 	MEMO_ADDRESS_TALLY,
 	MEMO_SUBSCRIBERS,
 	MEMO_FILL,
+	MEMO_OPEN_LINES,
+	MEMO_DUE_AT,
+	MEMO_POLICY,
 
 	/* These outlast an attempt. */
 	MEMO_FIRST_LASTING,

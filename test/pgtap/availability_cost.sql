@@ -25,16 +25,16 @@ VACUUM ANALYZE;
 SELECT shows('SELECT state, count(*) FROM catalogue GROUP BY 1 ORDER BY 1', 'in_stock 18000', 'out_of_stock 2000');
 SELECT stays_cheap('with no rules');
 
--- 50 of those are expected, as are 100 that are in stock, and 25 can be ordered.  Each of these takes look-ups of its own.
+-- 1,000 of those are expected, as are 1,000 that are in stock, and 500 can be ordered.
 CALL given($$expect_inbound('po', (SELECT jsonb_agg(jsonb_build_object('sku', 'S' || n, 'quantity', 5))
-                                   FROM generate_series(1, 20000) AS n WHERE n % 400 = 370 OR n % 200 = 1), due_at => '2100-01-01')$$);
-SELECT count(*) AS rules FROM generate_series(770, 20000, 800) AS n, stock.set_policy('S' || n, sell_incoming => true) \gset
+                                   FROM generate_series(1, 20000) AS n WHERE n % 20 IN (1, 10)), due_at => '2100-01-01')$$);
+SELECT count(*) AS rules FROM generate_series(10, 20000, 40) AS n, stock.set_policy('S' || n, sell_incoming => true) \gset
 SELECT stock.settle() AS settled \gset
 VACUUM ANALYZE;
 SELECT shows('SELECT state, count(*), count(due_at) AS due FROM catalogue GROUP BY 1 ORDER BY 1',
-             'backorder 25 25', 'in_stock 18000 0', 'out_of_stock 1975 25');
+             'backorder 500 500', 'in_stock 18000 0', 'out_of_stock 1500 500');
 SELECT shows('SELECT state, count(*), count(due_at) AS due FROM page GROUP BY 1 ORDER BY 1',
-             'backorder 1 1', 'in_stock 45 0', 'out_of_stock 4 0');
+             'backorder 2 2', 'in_stock 45 0', 'out_of_stock 3 1');
 SELECT stays_cheap('with open inbounds and allowances');
 
 \ir lib/end.psql

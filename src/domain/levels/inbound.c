@@ -35,10 +35,27 @@ inbound_read_lines(const InboundRow *inbound)
 					  2);
 }
 
+/* For a call that only reads, and will ask inbound_lines_for() about no pools but these */
+void
+inbound_read_range(int64 first_id, int64 last_id)
+{
+	InboundLineRow line = {.pool_id = first_id};
+	RowScan *scan = row_scan(INBOUND_LINE_IF_OPEN, &line.row, (Range){.bound = BOUND_AT_LEAST});
+
+	while (row_next(scan, &line.row) && line.pool_id <= last_id)
+		call_remember(MEMO_OPEN_LINES, line.pool_id, NULL,
+					  lappend(call_recall(MEMO_OPEN_LINES, line.pool_id, NULL),
+							  memcpy(palloc(sizeof(line)), &line, sizeof(line))));
+	row_scan_end(scan);
+	call_remember(MEMO_OPEN_LINES, 0, NULL, list_make1(NULL));
+}
+
 /* A pool's InboundLineRows that have units outstanding */
 List *
 inbound_lines_for(const Pool *pool)
 {
+	if (call_recall(MEMO_OPEN_LINES, 0, NULL) != NULL)
+		return call_recall(MEMO_OPEN_LINES, pool->id, NULL);
 	return read_lines(INBOUND_LINE_IF_OPEN, (InboundLineRow){.pool_id = pool->id}, 1);
 }
 

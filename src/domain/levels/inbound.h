@@ -23,6 +23,7 @@ typedef struct InboundRequest
 /* inbound.c */
 extern Verdict inbound_open(const InboundRequest *request);
 extern List *inbound_read_lines(const InboundRow *inbound);
+extern void inbound_read_range(int64 first_id, int64 last_id);
 extern List *inbound_lines_for(const Pool *pool);
 extern int64 inbound_units_for(const Pool *pool);
 extern Cause inbound_cause(const char *kind, const InboundRequest *request);

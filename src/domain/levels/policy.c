@@ -15,13 +15,32 @@
 #include "tables/call.h"
 #include "tables/row.h"
 
+/* For a call that only reads, and will ask about many pools in this range */
+void
+policies_read_range(int64 first_id, int64 last_id)
+{
+	PolicyRow policy = {.pool_id = first_id};
+	RowScan *scan = row_scan(POLICY_BY_POOL, &policy.row, (Range){.bound = BOUND_AT_LEAST});
+
+	while (row_next(scan, &policy.row) && policy.pool_id <= last_id)
+	{
+		if (policy_takes_backorders(&policy))
+			call_remember(MEMO_POLICY, policy.pool_id, NULL,
+						  memcpy(palloc(sizeof(policy)), &policy, sizeof(policy)));
+	}
+	row_scan_end(scan);
+}
+
 /* One with no rules if the pool has none */
 PolicyRow
 policy_read(const Pool *pool)
 {
 	PolicyRow policy = {
 		.pool_id = pool->id, .low_stock = NO_NUMBER, .shop = pool->item->stored.shop};
+	const PolicyRow *known = call_recall(MEMO_POLICY, pool->id, NULL);
 
+	if (known != NULL)
+		return *known;
 	(void) row_find(POLICY_BY_POOL, &policy.row);
 	return policy;
 }

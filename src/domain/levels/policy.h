@@ -31,6 +31,7 @@ policy_takes_backorders(const PolicyRow *policy)
 	return policy->backorder_limit > 0 || policy->sell_incoming;
 }
 
+extern void policies_read_range(int64 first_id, int64 last_id);
 extern PolicyRow policy_read(const Pool *pool);
 extern CounterRules policy_counter_rules(const PolicyRow *policy, const Pool *pool);
 extern void policy_list_allowance(Pool *pool, bool listed);

@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "domain/levels/pool.h"
-#include "nodes/bitmapset.h"
 #include "tables/call.h"
 #include "tables/row.h"
 
@@ -39,27 +38,6 @@ item_hold_whole(StockItem *item)
 		counter_hold_whole(pool_get(item, item->stored.locations.at[i])->counter);
 	for (int i = 0; i < item->stored.backorder_locations.count; i++)
 		counter_hold_whole(pool_allowance(pool_get(item, item->stored.backorder_locations.at[i])));
-}
-
-/* For many StockItems, in the order of their ids, whose levels the call has yet to read */
-void
-items_read_levels(const List *items)
-{
-	int64 first_id = ((const StockItem *) linitial(items))->stored.id;
-	int64 last_id = ((const StockItem *) llast(items))->stored.id;
-	Bitmapset *stocked = NULL;
-	ListCell *cell;
-
-	foreach (cell, items)
-	{
-		Numbers locations = item_locations(lfirst(cell));
-
-		for (int i = 0; i < locations.count; i++)
-			stocked =
-				bms_add_member(stocked, location_of(pool_get(lfirst(cell), locations.at[i])->id));
-	}
-	for (int number = -1; (number = bms_next_member(stocked, number)) >= 0;)
-		counters_read_range(pool_id_of(first_id, number), pool_id_of(last_id, number));
 }
 
 /* The sums over its locations.  The item may be NULL. */

@@ -18,7 +18,6 @@ typedef struct Shown
 extern Numbers item_locations(const StockItem *item);
 extern bool item_is_at(const StockItem *item, int64 location);
 extern void item_hold_whole(StockItem *item);
-extern void items_read_levels(const List *items);
 extern Shown item_show(StockItem *item);
 
 extern Pool *pool_get(StockItem *item, int64 location);
