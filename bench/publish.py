@@ -15,6 +15,7 @@ from bench.results import Result
 from bench.system import ROOT, Failure
 
 CHART = "docs/performance.svg"
+TABLES = "bench/results.md"
 BLOCK = re.compile(r"^(<!-- bench:(\w+) -->\n).*?^(<!-- /bench:\2 -->)", re.M | re.S)
 
 
@@ -26,11 +27,13 @@ def hardware(published: dict[str, Result]) -> str:
     runs = published.values()
     software = distinct(f"{name} {v}" for r in runs for name, v in r.versions.items())
     flush = statistics.median(r.flush_ms for r in runs)
-    method = distinct(f"`ROUNDS={r.rounds} DURATION={r.duration:g}`" for r in runs)
+    durations = distinct(f"`DURATION={r.duration:g}`" for r in runs)
+    rounds = sorted(r.rounds for r in runs)
     return (
         f"Measured on {machines(published)}, shared by the servers and their clients.\n"
         f"The disk flushes 8 kB in {flush:.2g} ms. {software}.\n"
-        f"Run on {distinct(sorted(r.date for r in runs))} with {method}."
+        f"Run on {distinct(sorted(r.date for r in runs))} with {durations}, "
+        f"in {rounds[0]} to {rounds[-1]} rounds."
     )
 
 
@@ -38,20 +41,25 @@ def chart_link(path: str) -> str:
     return f"![Orders a second on one item, from 1 to 256 clients]({path})"
 
 
-def headline(published: dict[str, Result]) -> str:
-    body = [
-        [target.text, report.measured(target, figure)]
-        for target, figure in report.targets(published)
-        if target.headline and figure is not None
-    ]
-    parts = [
-        chart_link(CHART) if "sweep" in published else "",
-        table(["Durable orders a second", "`stock` ÷ the other"], body) if body else "",
+def blocks_of_headline(published: dict[str, Result]) -> dict[str, str]:
+    comparison = table(
+        ["Durable orders a second", "`stock` ÷ the other"],
+        [
+            [target.text, report.measured(target, result)]
+            for target, result in report.targets(published)
+            if target.headline and target.figure(result) is not None
+        ],
+    )
+    source = (
         f"Measured by `make bench` on {machines(published)},\n"
-        "with 64 clients, or each side's best number for batches.\n"
-        "[Performance](docs/performance.md) has the method and every figure.",
-    ]
-    return "\n\n".join(filter(None, parts))
+        "with 64 clients unless it says otherwise, or each side's best for batches.\n"
+        "[Performance](docs/performance.md) has the method."
+    )
+    return {
+        "comparison": comparison,
+        "chart": chart_link(Path(CHART).name),
+        "headline": f"{chart_link(CHART)}\n\n{comparison}\n\n{source}",
+    }
 
 
 def scaling(result: Result) -> str:
@@ -88,10 +96,7 @@ def scaling(result: Result) -> str:
 def blocks(published: dict[str, Result]) -> dict[str, str]:
     found = {name: report.group_table(GROUPS[name], r) for name, r in published.items()}
     found["hardware"] = hardware(published)
-    found["targets"] = report.target_table(published)
-    found["headline"] = headline(published)
-    if "sweep" in published:
-        found["sweep"] = f"{chart_link(Path(CHART).name)}\n\n{found['sweep']}"
+    found |= blocks_of_headline(published)
     if "router" in published:
         del found["router"]
         found["scaling"] = scaling(published["router"])
@@ -106,7 +111,7 @@ def rewrite_pages(bodies: dict[str, str]) -> None:
         unplaced.discard(name)
         return f"{opening}\n{bodies[name]}\n\n{closing}" if name in bodies else block[0]
 
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / TABLES]:
         page.write_text(BLOCK.sub(fill, page.read_text()))
     if unplaced:
         raise Failure(f"no page has a block for {', '.join(sorted(unplaced))}")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from bench.groups import GROUPS
 from bench.groups.orders import CLIENT_COUNTS
 from bench.plan import Group, Target
+from bench.precision import margin
 from bench.results import Result
 
 COLUMNS = {
@@ -28,6 +29,8 @@ COLUMNS = {
     "buffers": "buffers",
     "shop_buffers": "with a filter on `shop`",
     "seconds": "seconds",
+    "table_mb": "MB in tables",
+    "index_mb": "MB in indexes",
 }
 
 
@@ -96,17 +99,21 @@ def group_table(group: Group, result: Result) -> str:
     )
 
 
-def targets(results: dict[str, Result]) -> list[tuple[Target, float | None]]:
+def targets(results: dict[str, Result]) -> list[tuple[Target, Result]]:
     return [
-        (target, target.figure(results[name]))
+        (target, results[name])
         for name, group in GROUPS.items()
         if name in results
         for target in group.targets
     ]
 
 
-def measured(target: Target, figure: float | None) -> str:
-    return "not measured" if figure is None else number(figure) + target.unit
+def measured(target: Target, result: Result) -> str:
+    figure, share = target.figure(result), margin(target, result)
+    if figure is None:
+        return "not measured"
+    spread = f" ± {share:.0%}" if share is not None and share >= 0.005 else ""
+    return number(figure) + target.unit + spread
 
 
 def bound(target: Target) -> str:
@@ -121,11 +128,11 @@ def target_table(results: dict[str, Result]) -> str:
     body = [
         [
             t.text,
-            measured(t, figure),
+            measured(t, result),
             bound(t),
-            "" if figure is None else t.verdict(figure),
+            "" if (figure := t.figure(result)) is None else t.verdict(figure),
         ]
-        for t, figure in targets(results)
+        for t, result in targets(results)
     ]
     return table(["", "measured", "target", ""], body) if body else ""
 

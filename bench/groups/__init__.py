@@ -6,6 +6,7 @@ from bench.groups import (
     instructions,
     locations,
     orders,
+    production,
     reads,
     router,
     rules,
@@ -27,6 +28,7 @@ GROUPS: dict[str, Group] = {
         ageing,
         reads,
         update,
+        production,
     )
     for group in module.GROUPS
 }

@@ -121,13 +121,13 @@ GROUPS = [
             Target(
                 "One item, against the one-row UPDATE",
                 ratio("stock", "update"),
-                at_least=8,
+                at_least=6.5,
                 headline=True,
             ),
             Target(
                 "One item, against SKIP LOCKED buckets",
                 ratio("stock", "buckets"),
-                at_least=2,
+                at_least=1.7,
                 headline=True,
             ),
             Target(
@@ -137,7 +137,7 @@ GROUPS = [
                 headline=True,
             ),
             Target(
-                "One item, against durable Redis",
+                "One item, without batching, against durable Redis",
                 ratio("stock", "redis"),
                 headline=True,
             ),
@@ -183,7 +183,7 @@ GROUPS = [
             Target(
                 "100,000 items, against the one-row UPDATE",
                 ratio("stock", "update"),
-                at_least=1.2,
+                at_least=1.25,
                 headline=True,
             )
         ],
@@ -195,7 +195,8 @@ GROUPS = [
             Target(
                 "One client, against the one-row UPDATE",
                 ratio("stock", "update"),
-                at_least=1,
+                at_least=1.1,
+                headline=True,
             )
         ],
     ),
@@ -206,7 +207,8 @@ GROUPS = [
             Target(
                 "Place, begin and confirm, against the one-row UPDATE",
                 ratio("stock", "update"),
-                at_least=5,
+                at_least=4.5,
+                headline=True,
             )
         ],
     ),

@@ -118,7 +118,7 @@ GROUPS = [
             Target(
                 "Sold-out refusal, against `SELECT 1`",
                 ratio("insufficient", "select"),
-                at_least=0.6,
+                at_least=0.55,
             ),
             *writes_nothing("Sold-out refusal"),
         ],

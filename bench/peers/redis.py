@@ -85,9 +85,10 @@ class Redis:
 
 
 @contextmanager
-def server(fsync: str) -> Iterator[Redis]:
+def server(fsync: str, *wrapper: str) -> Iterator[Redis]:
     """No snapshot or rewrite of the log is to fall into a run."""
     with scratch_dir() as directory, running(
+        *wrapper,
         *("redis-server", "--port", 0, "--unixsocket", directory / "socket"),
         *("--dir", directory, "--appendonly", "yes", "--appendfsync", fsync),
         *("--save", "", "--auto-aof-rewrite-percentage", 0),
@@ -96,7 +97,9 @@ def server(fsync: str) -> Iterator[Redis]:
         yield Redis(directory, process.pid)
 
 
-def orders(fsync: str, clients: int = 64, pipeline: int = 1) -> Prepare:
+def orders(
+    fsync: str, clients: int = 64, pipeline: int = 1, wrapper: tuple[str, ...] = ()
+) -> Prepare:
     def prepare(lab: Lab) -> Run:
         require("redis-server", "redis-benchmark", "redis-cli")
         lab.versions["Redis"] = re.findall(r"v=(\S+)", output_of("redis-server", "-v"))[
@@ -107,7 +110,7 @@ def orders(fsync: str, clients: int = 64, pipeline: int = 1) -> Prepare:
         def run(seconds: float) -> Sample:
             in_flight = clients * pipeline
             warm_up = in_flight * (1 if pipeline > 1 else max(8, 400 // clients))
-            with server(fsync) as redis:
+            with server(fsync, *wrapper) as redis:
                 rate = redis.sell(clients, pipeline, warm_up)["rate"]
                 count = max(in_flight, round(rate * seconds / pipeline) * pipeline)
                 with lab.profiled():
