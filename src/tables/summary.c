@@ -19,14 +19,15 @@
 #include "utils/timestamp.h"
 
 /*
- * From the newest back to the first that has a summary.  The last two ranges are still being
- * filled, and are left alone, since each new row would then have to widen a summary.
+ * From the newest back to the first that has a summary.  The pages that have come since the
+ * last time, and two ranges before them, may still be being filled.  They are left alone, since
+ * each new row would then have to widen a summary.
  */
 static void
-summarize_index(Table *table, Relation index, TimestampTz until)
+summarize_index(Table *table, Relation index, BlockNumber size, TimestampTz until)
 {
 	int64 pages = BrinGetPagesPerRange(index);
-	int64 block = (int64) RelationGetNumberOfBlocks(table->rel) - 1 - 2 * pages;
+	int64 block = (int64) size - 1 - 2 * pages;
 	Oid relid = RelationGetRelid(table->rel);
 
 	if (block < 0 || !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
@@ -38,20 +39,22 @@ summarize_index(Table *table, Relation index, TimestampTz until)
 		block -= pages;
 }
 
-/* The caller must own the tables. */
+/* The caller must own the tables, and keeps their sizes until the next time. */
 void
-tables_summarize(TimestampTz until)
+tables_summarize(BlockNumber *sizes, TimestampTz until)
 {
-	static const TableId growing[] = {TABLE_ORDER, TABLE_LINE, TABLE_MOVEMENT};
+	static const TableId growing[GROWING_TABLES] = {TABLE_ORDER, TABLE_LINE, TABLE_MOVEMENT};
 
 	for (size_t i = 0; i < lengthof(growing); i++)
 	{
 		Table *table = call_table(growing[i]);
+		BlockNumber before = sizes[i];
 
+		sizes[i] = RelationGetNumberOfBlocks(table->rel);
 		for (int position = 0; position < table->binding->nindexes; position++)
 		{
 			if (table->binding->indexes[position].summarizes)
-				summarize_index(table, call_index(table, position), until);
+				summarize_index(table, call_index(table, position), Min(before, sizes[i]), until);
 		}
 	}
 }

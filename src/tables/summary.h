@@ -5,8 +5,8 @@
 #ifndef STOCK_SUMMARY_H
 #define STOCK_SUMMARY_H
 
-#include "datatype/timestamp.h"
+#include "shared/database.h"
 
-extern void tables_summarize(TimestampTz until);
+extern void tables_summarize(BlockNumber *sizes, TimestampTz until);
 
 #endif

@@ -18,6 +18,7 @@
 #include "worker/worker.h"
 
 #define COUNTERS_PER_TRANSACTION 100
+#define SUMMARIES_EVERY_US (1500 * INT64CONST(1000))
 #define LEASES_EVERY_US (10 * USECS_PER_SEC)
 
 /* A failure that is not damage costs a transaction id, so merging then pauses. */
@@ -125,16 +126,25 @@ merge_counters(Visit *visit, TimestampTz until)
 		visit->report.merge_failed_at = GetCurrentTimestamp();
 }
 
-static void
-summarize(void *until)
+typedef struct Summarizing
 {
-	tables_summarize(*(TimestampTz *) until);
+	Report *report;
+	TimestampTz until;
+} Summarizing;
+
+static void
+summarize(void *arg)
+{
+	Summarizing *summarizing = arg;
+
+	summarizing->report->summarized_at = summarizing->report->at;
+	tables_summarize(summarizing->report->sizes, summarizing->until);
 }
 
 static void
-summarize_in_call(void *until)
+summarize_in_call(void *arg)
 {
-	call_write("summarizing", summarize, until);
+	call_write("summarizing", summarize, arg);
 }
 
 static void
@@ -151,7 +161,8 @@ visit_tidy(Visit *visit, TimestampTz until)
 {
 	pgstat_report_activity(STATE_RUNNING, "tidying up");
 	merge_counters(visit, until);
-	(void) worker_transact(summarize_in_call, &until);
+	if (visit->report.summarized_at < visit->report.at - SUMMARIES_EVERY_US)
+		(void) worker_transact(summarize_in_call, &(Summarizing){&visit->report, until});
 	if (visit->report.tidied_at < visit->report.at - LEASES_EVERY_US)
 	{
 		visit->report.tidied_at = visit->report.at;
