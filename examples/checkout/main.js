@@ -2,8 +2,9 @@
 
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { consume } from "./consumer.js";
-import { isTransient, pool } from "./db.js";
+import { isTransient } from "pg-stock";
+import { handleEvent } from "./consumer.js";
+import { pool, stock } from "./db.js";
 import { HttpError, routes } from "./routes.js";
 
 const MAX_BODY_BYTES = 64 * 1024;
@@ -50,7 +51,7 @@ console.log(`listening on http://${address}:${port}`);
 
 const stop = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
-await consume(stop.signal);
+await stock.consume({ subscriber: "checkout", signal: stop.signal }, handleEvent);
 server.close();
 await once(server, "close");
 await pool.end();

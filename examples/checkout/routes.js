@@ -1,7 +1,7 @@
 // What each request does.  A route answers [HTTP status, JSON body].
 
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { call } from "./db.js";
+import { stock } from "./db.js";
 
 export class HttpError extends Error {
   constructor(status, message) {
@@ -21,46 +21,33 @@ function parseObject(body) {
   return value;
 }
 
-// pg would quietly turn an object or an array into text.
-function text(fields, name) {
-  if (typeof fields[name] !== "string") throw new HttpError(400, `${name} must be a string`);
-  return fields[name];
-}
-
 // A refusal is a row.  Any word but ok is one, also a word that is new to this code.
 function answer(receipt) {
   if (receipt.ok) return [receipt.replayed ? 200 : 201, receipt];
   return [receipt.outcome === "unknown_order" ? 404 : 409, receipt];
 }
 
-// The client makes the key, so that it too can send the request again.  A real shop
+// The browser makes the key, so that it too can send the request again.  A real shop
 // takes the buyer from its login, not from the body.
 async function placeOrder(body) {
-  const order = parseObject(body);
-  return answer(
-    await call("SELECT * FROM stock.place_cart($1, $2, buyer => $3)", [
-      text(order, "order_key"),
-      JSON.stringify(order.lines), // pg sends a bare array as a PostgreSQL array
-      text(order, "buyer"),
-    ]),
-  );
+  const { orderKey, buyer, lines } = parseObject(body);
+  return answer(await stock.placeCart({ orderKey, buyer, lines }));
+}
+
+// Without a ref, a call would mean whichever payment is in progress.
+function payment({ orderKey, paymentRef }) {
+  if (!paymentRef) throw new HttpError(400, "paymentRef is missing");
+  return { orderKey, paymentRef };
 }
 
 // Comes before the buyer is sent to the gateway, so that the order cannot expire there.
 async function beginPayment(body) {
-  const payment = parseObject(body);
-  return answer(
-    await call("SELECT * FROM stock.begin_payment($1, $2, pay_within => $3)", [
-      text(payment, "order_key"),
-      text(payment, "payment_ref"),
-      "30 min",
-    ]),
-  );
+  return answer(await stock.beginPayment({ ...payment(parseObject(body)), payWithin: "30 min" }));
 }
 
 const WEBHOOK_CALLS = new Map([
-  ["payment.succeeded", "SELECT * FROM stock.confirm_payment($1, $2)"],
-  ["payment.failed", "SELECT * FROM stock.fail_payment($1, $2)"],
+  ["payment.succeeded", (args) => stock.confirmPayment(args)],
+  ["payment.failed", (args) => stock.failPayment(args)],
 ]);
 
 function isSigned(body, signature = "") {
@@ -74,10 +61,10 @@ function isSigned(body, signature = "") {
 async function webhook(body, headers) {
   if (!isSigned(body, headers["x-signature"])) throw new HttpError(401, "bad signature");
   const message = parseObject(body);
-  const sql = WEBHOOK_CALLS.get(message.type);
-  if (!sql) return [200, { ignored: true }];
+  const call = WEBHOOK_CALLS.get(message.type);
+  if (!call) return [200, { ignored: true }];
 
-  const receipt = await call(sql, [text(message, "order_key"), text(message, "payment_ref")]);
+  const receipt = await call(payment(message));
   return [receipt.outcome === "unknown_order" ? 404 : 200, receipt];
 }
 

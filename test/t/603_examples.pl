@@ -58,13 +58,13 @@ sub post
 sub order
 {
 	my ($key, $sku, $quantity) = @_;
-	return post('/orders', { order_key => $key, buyer => 'b1', lines => [ { sku => $sku, quantity => $quantity } ] });
+	return post('/orders', { orderKey => $key, buyer => 'b1', lines => [ { sku => $sku, quantity => $quantity } ] });
 }
 
 sub webhook
 {
 	my ($type, $key, $ref, $secret) = @_;
-	return post('/webhook', { type => "payment.$type", order_key => $key, payment_ref => $ref }, $secret // 'secret');
+	return post('/webhook', { type => "payment.$type", orderKey => $key, paymentRef => $ref }, $secret // 'secret');
 }
 
 is(order('o1', 'MUG', 2), '201 ok',           'an order');
@@ -74,11 +74,12 @@ is(order('o2', 'MUG', 2), '409 insufficient', 'more than is left');
 like(order('o2', 'MUG', -1), qr/^400 .*quantity/, 'a bad quantity');
 like(post('/orders', '{'),            qr/^400 the body is not JSON/, 'a broken body');
 like(post('/orders', 'null'),         qr/^400 .*JSON object/,        'a body that is no object');
-like(post('/orders', '{}'),           qr/^400 order_key/,            'a missing field');
+like(post('/orders', '{}'),           qr/^400 orderKey/,            'a missing field');
 like(post('/orders', ' ' x 100_000),  qr/^413 /,                     'a huge body');
 is(level('MUG'), '1|2|0', 'only the first took units');
 
-is(post('/payments', { order_key => 'o1', payment_ref => 'p1' }), '201 ok', 'a payment begins');
+like(post('/payments', { orderKey => 'o1' }), qr/^400 paymentRef/, 'a payment without a ref');
+is(post('/payments', { orderKey => 'o1', paymentRef => 'p1' }), '201 ok', 'a payment begins');
 is(webhook('failed', 'o1', 'p1'), '200 ok', 'and fails');
 is(webhook('succeeded', 'o1', 'p2', 'wrong'), '401 bad signature', 'a wrong signature');
 is(webhook('succeeded', 'o1', 'p2', ''),      '401 bad signature', 'no signature');
@@ -101,10 +102,14 @@ is_deeply(
 my $locker = connect_to($node, AutoCommit => 0);
 $locker->do("SELECT * FROM stock.lock_item('MUG')");
 my $buyer = spawn_clients(1, sub { order('o4', 'MUG', 1) });
-wait_for_query($dbh, <<'SQL');
+wait_until(
+	'a retry',
+	sub {
+		$dbh->do(<<'SQL');
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'checkout' AND wait_event_type = 'Lock'
 SQL
-logged('retrying: ');
+		slurp_file($log) =~ /^retrying: /m;
+	});
 $locker->commit;
 is_deeply([ collect_clients($buyer) ], ['201 ok'], 'the service retries a call whose connection broke');
 is(level('MUG'), '0|1|2', 'and it takes one unit');
