@@ -9,10 +9,7 @@ psql:
 
 test-setup:
 	@scripts/setup base test deb
-	@for lock in $(wildcard examples/*/package-lock.json); do \
-		dir=$$(dirname $$lock); \
-		[ $$dir/node_modules -nt $$lock ] || npm ci --loglevel=error --no-audit --no-fund --prefix $$dir || exit; \
-	done
+	@scripts/npm-ci clients/node examples/checkout test/drivers
 
 # TESTS names suites (regress, pgtap, isolation, tap) or files; the default is everything.
 test: test-setup
