@@ -3,6 +3,7 @@
 from bench.groups import (
     ageing,
     bulk,
+    client,
     instructions,
     locations,
     orders,
@@ -19,6 +20,7 @@ GROUPS: dict[str, Group] = {
     group.name: group
     for module in (
         orders,
+        client,
         instructions,
         locations,
         several,
