@@ -134,6 +134,31 @@ inShop("a blocked order gives up, or is refused at the commit", { A: 1 }, async 
   assert.equal((await patient).outcome, "insufficient");
 });
 
+inShop("a cart with a blocked item is not sent meanwhile", { A: 9, B: 9 }, async ({ stock, pool, begin }) => {
+  const holder = await begin();
+  await stock.lockItem({ sku: "B" }, holder);
+  const single = stock.placeOrder({ orderKey: "single", sku: "B" });
+  await until(() => pool.errors.filter(isTransient).length > 1);
+  await new Promise(setImmediate);
+
+  const cart = stock.placeCart({ orderKey: "cart", lines: ["A", "B"].map((sku) => ({ sku, quantity: 9 })) });
+  // Had the cart been sent, this order would wait for it, or lose to it.
+  assert.equal((await stock.placeOrder({ orderKey: "other", sku: "A" })).outcome, "ok");
+  await holder.query("COMMIT");
+  assert.deepEqual(await outcomes([single, cart]), ["ok", "insufficient"]);
+});
+
+inShop("a blocked cart does not hold up its other items", { A: 99, B: 9 }, async ({ stock, pool, begin }) => {
+  const holder = await begin();
+  await stock.lockItem({ sku: "B" }, holder);
+  const cart = stock.placeCart({ orderKey: "cart", lines: ["A", "B"].map((sku) => ({ sku, quantity: 1 })) });
+  await until(() => pool.errors.some(isTransient));
+
+  for (const orderKey of ["first", "second"]) assert.ok((await stock.placeOrder({ orderKey, sku: "A" })).ok);
+  await holder.query("COMMIT");
+  assert.ok((await cart).ok);
+});
+
 inShop("the queue is bounded", { A: 100 }, async ({ client }) => {
   const stock = client({ maxPending: 10 });
   for (const round of [1, 2]) {
