@@ -17,6 +17,7 @@ COLUMNS = {
     "xids": "transaction ids",
     "cpu": "server CPU µs",
     "router_cpu": "router CPU µs",
+    "client_cpu": "client CPU µs",
     "meanwhile": "placed a second meanwhile",
     "ms": "ms",
     "instructions": "instructions",

@@ -158,5 +158,6 @@ GROUPS = [
             )
             for callers in CALLERS
         ],
+        metrics=("rate", "p50", "p99", "cpu", "client_cpu"),
     )
 ]
