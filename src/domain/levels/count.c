@@ -43,7 +43,7 @@ count_record(Pool *pool, int64 quantity, TimestampTz counted_at, Cause cause)
 	int64 on_hand = quantity;
 
 	if (counted_at == NO_TIME)
-		counted_at = GetCurrentTimestamp();
+		counted_at = cause.at != 0 ? cause.at : GetCurrentTimestamp();
 	else if (!pool_is_new(pool) && (counted_at < counter_counted_at(pool->counter) ||
 									!add_later_movements(pool, counted_at, &on_hand)))
 		return REFUSED(STALE_COUNT);
@@ -177,6 +177,7 @@ void
 counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
 			  bool create_missing, const char *reason)
 {
+	Cause cause = {.kind = MOVEMENT_COUNT, .reason = reason};
 	Needs needs = {0};
 
 	find_pools(shop, counts, ncounts, create_missing);
@@ -186,10 +187,10 @@ counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_
 			need_whole_pool(&needs, count->pool);
 	}
 	needs_hold(&needs);
+	cause.at = GetCurrentTimestamp();
 	for (Count *count = counts; count < counts + ncounts; count++)
 	{
 		if (count->pool != NULL)
-			count->verdict = count_record(count->pool, count->quantity, counted_at,
-										  (Cause){.kind = MOVEMENT_COUNT, .reason = reason});
+			count->verdict = count_record(count->pool, count->quantity, counted_at, cause);
 	}
 }

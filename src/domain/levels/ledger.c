@@ -31,7 +31,7 @@ ledger_write(Account account, Figures delta, const Cause *cause)
 {
 	MovementRow movement = {
 		.pool_id = account.pool_id,
-		.at = GetCurrentTimestamp(),
+		.at = cause->at != 0 ? cause->at : GetCurrentTimestamp(),
 		.id = call_next_id(),
 		.delta = delta,
 		.sku = account.sku,

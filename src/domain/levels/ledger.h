@@ -31,6 +31,7 @@ typedef struct Cause
 	const char *reason;
 	const char *inbound_key;
 	const TimestampTz *occurred_at; /* NULL for now */
+	TimestampTz at; /* zero for now.  Movements that share one are cheaper to index. */
 } Cause;
 
 static inline Account

@@ -7,6 +7,7 @@
  *
  * If more has left since a count than it found, a receipt must be missing.  The level is then
  * zero, and the difference is kept as a deficit, which changes only while the pool is held whole.
+ * A new stamp then writes every bucket, so that whoever has looked already has to look again.
  */
 #include "postgres.h"
 
@@ -35,8 +36,6 @@ pool_date_count(Pool *pool, TimestampTz counted_at, int64 deficit)
 	stored =
 		(DeficitRow){.pool_id = pool->id, .units = deficit, .entered_at = GetCurrentTimestamp()};
 	row_insert(TABLE_DEFICIT, &stored.row);
-
-	/* This writes every bucket, so a receipt that has looked already has to look again. */
 	counter_renew_stamp(pool->counter);
 }
 
@@ -76,6 +75,7 @@ pool_pay_deficit(const Pool *pool, int64 units)
 
 	if (!find_deficit(pool, &deficit) || !row_lock(DEFICIT_BY_POOL, &deficit.row))
 		return 0;
+	counter_renew_stamp(pool->counter);
 	paid = Min(units, deficit.units);
 	deficit.units -= paid;
 	if (deficit.units > 0)
