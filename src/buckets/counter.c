@@ -153,6 +153,13 @@ counter_renew_level(Counter *counter)
 		buckets_forget(counter);
 }
 
+/* The level stays as it was read: after a hold that gave up, it is what refuses the call. */
+void
+counter_forget_stamp(Counter *counter)
+{
+	ItemPointerSetInvalid(&counter->usual.row.tid);
+}
+
 /* From a bucket that it holds, or else from any.  Returns false if the counter has none. */
 bool
 counter_read_stamp(Counter *counter, int64 *stamp)
@@ -256,6 +263,28 @@ counter_overpromise(Counter *counter, int64 reserved, int64 allocated, int64 cla
 	figures.reserved += reserved;
 	figures.allocated += allocated;
 	return set_own(counter, figures);
+}
+
+/* Whether it lacks safety stock and yet has available units, which counter_draw() has spared */
+bool
+counter_owes_beside_units(Counter *counter)
+{
+	BucketRow bucket = {.figures = counter->own.figures};
+
+	return (counter->held != NIL || bucket_read_usual(counter, &bucket)) &&
+		   bucket.figures.shortfall > 0 && bucket.figures.available > 0;
+}
+
+/* Makes those safety stock, as far as they are no longer claimed.  That is no new version. */
+void
+counter_cover_debt(Counter *counter, int64 claimed)
+{
+	Figures *own = &counter->own.figures;
+	int64 units = Min(own->shortfall, Max(own->available - claimed, 0));
+
+	own->available -= units;
+	own->shortfall -= units;
+	counter->changed |= units > 0;
 }
 
 /* Makes one new version, and writes every bucket. */

@@ -18,12 +18,6 @@
 #include "buckets/cycle.h"
 #include "storage/procarray.h"
 
-static LOCKTAG
-wait_tag(const CycleCheck *check, TransactionId xid)
-{
-	return lock_tag(check->polls ? LOCK_KIND_POLLS_FOR : LOCK_KIND_WAITS_FOR, xid);
-}
-
 static bool
 is_of_kind(const LockInstanceData *lock, LockKind kind)
 {
@@ -119,21 +113,19 @@ cycle_check_waits_for_me(const CycleCheck *check, TransactionId xid)
 }
 
 static void
-withdraw_wait(CycleCheck *check)
+declare(CycleCheck *check, LockKind kind, uint64 id)
 {
-	if (TransactionIdIsValid(check->declared_wait))
-		release_lock(wait_tag(check, check->declared_wait), ShareLock);
-	check->declared_wait = InvalidTransactionId;
+	check->declared[check->ndeclared] = lock_tag(kind, id);
+	(void) wait_for_lock(check->declared[check->ndeclared], ShareLock, NO_DEADLINE);
+	check->ndeclared++;
 }
 
 /* For a caller that is done waiting */
 void
 cycle_check_withdraw(CycleCheck *check)
 {
-	withdraw_wait(check);
-	if (check->declared_whole)
-		release_lock(lock_tag(LOCK_KIND_WANTS_WHOLE, check->wants_whole), ShareLock);
-	check->declared_whole = false;
+	while (check->ndeclared > 0)
+		release_lock(check->declared[--check->ndeclared], ShareLock);
 }
 
 /* awaited is the transaction that the caller will now wait for, if any. */
@@ -143,11 +135,9 @@ cycle_check_end(CycleCheck *check, TransactionId awaited)
 	cycle_check_withdraw(check);
 	if (TransactionIdIsValid(awaited))
 	{
-		check->declared_wait = awaited;
-		(void) wait_for_lock(wait_tag(check, check->declared_wait), ShareLock, NO_DEADLINE);
-		check->declared_whole = check->wants_whole != 0 &&
-								wait_for_lock(lock_tag(LOCK_KIND_WANTS_WHOLE, check->wants_whole),
-											  ShareLock, NO_DEADLINE);
+		declare(check, check->polls ? LOCK_KIND_POLLS_FOR : LOCK_KIND_WAITS_FOR, awaited);
+		if (check->wants_whole != 0)
+			declare(check, LOCK_KIND_WANTS_WHOLE, check->wants_whole);
 	}
 	release_lock(lock_tag(LOCK_KIND_CYCLE_CHECK, 0), ExclusiveLock);
 	pfree(check->locks->locks);

@@ -13,8 +13,8 @@ typedef struct CycleCheck
 	bool polls;		   /* it will give way by itself, so only other pollers need know of it */
 	int64 wants_whole; /* a counter's id, or zero */
 	LockData *locks;
-	bool declared_whole;
-	TransactionId declared_wait;
+	int ndeclared;
+	LOCKTAG declared[2];
 } CycleCheck;
 
 extern void cycle_check_begin(CycleCheck *check);

@@ -65,10 +65,12 @@ need_line(Needs *needs, const OrderLine *line)
 	add_need(needs, (Need){.rank = RANK_ITEM, .id = line->pool_id, .sku = line->sku});
 }
 
-/* Any bucket of that pool's allowance */
+/* Any bucket of that pool's allowance; and the pool, if it may have to make up its safety stock */
 void
 need_backorder(Needs *needs, const OrderLine *line)
 {
+	if (counter_owes_beside_units(counter_get(line->pool_id)))
+		need_line(needs, line);
 	add_need(needs,
 			 (Need){.rank = RANK_ITEM, .id = allowance_id_of(line->pool_id), .sku = line->sku});
 }

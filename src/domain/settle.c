@@ -27,6 +27,9 @@
 
 #define MARKS_AT_ONCE 5000
 
+/* A pool with a mark as young as this goes ahead of those that have been failing or stuck. */
+#define FRESH_US (3 * USECS_PER_SEC)
+
 typedef enum Progress
 {
 	PROGRESS_SETTLED,
@@ -80,6 +83,8 @@ read_marks(void *arg)
 	UnsettledRow *marks;
 	RowScan *scan;
 	int64 *ids;
+	TimestampTz fresh_from = GetCurrentTimestamp() - FRESH_US;
+	List *fresh = NIL;
 	Job *job = NULL;
 	int count = 0;
 
@@ -104,10 +109,16 @@ read_marks(void *arg)
 		{
 			job = palloc(sizeof(Job));
 			*job = (Job){.pool_id = marks[i].pool_id, .marks = &ids[i], .deadline = NO_WAIT};
-			sweep->jobs = add_job(sweep->jobs, job);
 		}
 		job->marks[job->nmarks++] = marks[i].id;
+		if (i + 1 < count && marks[i + 1].pool_id == job->pool_id)
+			continue;
+		if (marks[i].at >= fresh_from)
+			fresh = add_job(fresh, job);
+		else
+			sweep->jobs = add_job(sweep->jobs, job);
 	}
+	sweep->jobs = list_concat(sweep->jobs, fresh);
 	pfree(marks);
 }
 
@@ -156,6 +167,13 @@ settle_backorders(Job *job, Pool *pool)
 		return PROGRESS_BUSY;
 	if (units_to_fill(pool) > 0)
 		return PROGRESS_BUSY;
+	if (counter_owes_beside_units(pool->counter))
+	{
+		if (!counter_hold_until(pool->counter, (Demand){0}, job->deadline))
+			return PROGRESS_BUSY;
+		counter_cover_debt(pool->counter, pool_backordered(pool));
+		call_refresh();
+	}
 	allowance_resize(pool);
 	return PROGRESS_SETTLED;
 }

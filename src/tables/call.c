@@ -32,6 +32,9 @@
 
 #define USUAL_MEMOS 16
 
+/* Each takes a place in the server's lock table until the transaction ends. */
+#define MAX_BEQUEATHED_LOCKS 32
+
 typedef struct MemoKey
 {
 	MemoKind kind;
@@ -277,6 +280,29 @@ forget_attempt(void)
 	current->deferred = NIL;
 }
 
+/*
+ * Whoever waits for a subtransaction that has been released waits for the whole transaction, even
+ * if the caller rolls back to its savepoint.  So the lock on its id is passed to that savepoint.
+ */
+static void
+bequeath_id_lock(void)
+{
+	static FullTransactionId top_xid;
+	static int bequeathed;
+	TransactionId xid = GetCurrentTransactionIdIfAny();
+
+	if (!TransactionIdIsValid(xid) || GetCurrentTransactionNestLevel() <= 2)
+		return;
+	if (!FullTransactionIdEquals(top_xid, GetTopFullTransactionId()))
+		bequeathed = 0;
+	top_xid = GetTopFullTransactionId();
+	if (bequeathed < MAX_BEQUEATHED_LOCKS)
+	{
+		bequeathed++;
+		XactLockTableInsert(xid);
+	}
+}
+
 static void
 repeat_attempt(CallAttempt attempt, void *arg)
 {
@@ -293,6 +319,7 @@ repeat_attempt(CallAttempt attempt, void *arg)
 	if (current->undoable)
 	{
 		run_deferred(current);
+		bequeath_id_lock();
 		switch_subtransaction(ReleaseCurrentSubTransaction);
 	}
 }

@@ -24,7 +24,8 @@ typedef enum LockKind
 	LOCK_KIND_WANTS_WHOLE,
 	LOCK_KIND_TURN, /* gate.c */
 	LOCK_KIND_PRECEDENCE,
-	LOCK_KIND_FIRST_LANE
+	LOCK_KIND_FIRST_LANE,
+	LOCK_KIND_SELLABLE = 0x5320 /* location.c */
 } LockKind;
 
 static inline LOCKTAG

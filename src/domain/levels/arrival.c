@@ -5,8 +5,10 @@
 #include "postgres.h"
 
 #include "domain/levels/inbound.h"
+#include "domain/levels/policy.h"
 #include "domain/needs.h"
 #include "domain/request.h"
+#include "tables/call.h"
 #include "tables/row.h"
 
 typedef struct Arrival
@@ -60,6 +62,40 @@ choose_some(const InboundRow *inbound, Lines lines, List **arrivals)
 	return ACCEPTED;
 }
 
+/*
+ * Units that were on sale as incoming become stock.  A backorder that is still open may have bought
+ * them, so it has to commit before another order can take them.
+ */
+static void
+need_allowances(Needs *needs, const List *arrivals)
+{
+	ListCell *cell;
+
+	foreach (cell, arrivals)
+	{
+		const Pool *pool = ((const Arrival *) lfirst(cell))->pool;
+
+		if (pool_allowance(pool) != NULL && policy_read(pool).sell_incoming)
+			need_whole_allowance(needs, pool);
+	}
+}
+
+/* The rule may have been set while this waited for the pool. */
+static void
+hold(Needs *needs, const List *arrivals)
+{
+	Needs more = {0};
+	ListCell *cell;
+
+	need_allowances(needs, arrivals);
+	needs_hold(needs);
+	call_refresh();
+	foreach (cell, arrivals)
+		item_settle(((Arrival *) lfirst(cell))->pool->item);
+	need_allowances(&more, arrivals);
+	needs_hold(&more);
+}
+
 static Verdict
 receive(InboundRow *inbound, const InboundRequest *request)
 {
@@ -85,7 +121,7 @@ receive(InboundRow *inbound, const InboundRequest *request)
 			arrival->pool = pool_get(arrival->pool->item, elsewhere->number);
 		need_restock(&needs, arrival->pool, arrival->units, request->occurred_at);
 	}
-	needs_hold(&needs);
+	hold(&needs, arrivals);
 	foreach (cell, arrivals)
 	{
 		Arrival *arrival = lfirst(cell);

@@ -184,6 +184,9 @@ hold(const InboundRequest *request, Pool *const *destinations)
 			need_to_take(&needs, line->pool, line->quantity);
 	}
 	needs_hold(&needs);
+	call_refresh();
+	for (int i = 0; i < request->lines.count; i++)
+		item_settle(request->lines.at[i].item);
 }
 
 static Verdict

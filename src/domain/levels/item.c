@@ -127,12 +127,7 @@ has_same_stamp(const StockItem *item)
 	if (item->stamp == NO_STAMP)
 		return false;
 	if (!counter_is_held(counter))
-	{
-		/* For an item with one counter, a hold that gave up has left the level that refuses it. */
-		if (item_is_plain(item))
-			return false;
-		counter_forget_level(counter);
-	}
+		counter_forget_stamp(counter);
 	return counter_read_stamp(counter, &stamp) && stamp == item->stamp;
 }
 

@@ -17,6 +17,7 @@
 #include "tables/call.h"
 #include "tables/catalog.h"
 #include "tables/row.h"
+#include "tables/wait.h"
 #include "utils/formatting.h"
 #include "utils/inval.h"
 
@@ -266,6 +267,20 @@ apply_settings(LocationRow *location, const int32 *priority, const bool *sellabl
 	return location->priority != before.priority || location->sellable != before.sellable;
 }
 
+static void
+lock_sellability(const char *shop, LOCKMODE mode)
+{
+	(void) wait_for_lock(lock_tag(LOCK_KIND_SELLABLE, hash_name(shop)), mode, NO_DEADLINE);
+	call_refresh();
+}
+
+/* For whoever adds rules, which a change that is under way would miss.  It lasts until commit. */
+void
+locations_keep_sellability(const char *shop)
+{
+	lock_sellability(shop, ShareLock);
+}
+
 /* What is available there has changed, for every pool that has rules. */
 static void
 unsettle_pools(const LocationRow *location)
@@ -273,7 +288,7 @@ unsettle_pools(const LocationRow *location)
 	PolicyRow policy = {.pool_id = pool_id_of(0, location->number)};
 	RowScan *scan =
 		row_scan(POLICY_BY_POOL, &policy.row,
-				 (Range){.bound = BOUND_AT_LEAST, .sight = SIGHT_TRANSACTION, .fleeting = true});
+				 (Range){.bound = BOUND_AT_LEAST, .sight = SIGHT_NEWEST, .fleeting = true});
 
 	while (row_next(scan, &policy.row) && location_of(policy.pool_id) == location->number)
 	{
@@ -293,7 +308,10 @@ change_settings(LocationRow *location, const int32 *priority, const bool *sellab
 		return false;
 	row_update(&location->row);
 	if (location->sellable != was_sellable)
+	{
+		lock_sellability(location->shop, ExclusiveLock);
 		unsettle_pools(location);
+	}
 	return true;
 }
 

@@ -15,6 +15,7 @@ extern const LocationRow *location_by_number(const char *shop, int64 number);
 extern const LocationRow *location_by_name(const char *shop, const char *name);
 extern void location_read_afresh(const char *shop, int64 number);
 extern Verdict location_resolve(const char *shop, const char *name, const LocationRow **location);
+extern void locations_keep_sellability(const char *shop);
 extern List *locations_of_shop(const char *shop);
 extern int locations_compare(const LocationRow *a, const LocationRow *b);
 

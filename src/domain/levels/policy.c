@@ -145,6 +145,7 @@ change_rules(Pool *pool, PolicyRow *before, PolicyRow policy)
 	bool rewatched = policy.low_stock != before->low_stock;
 
 	hold(pool, &policy);
+	location_read_afresh(policy.shop, location_of(pool->id));
 	pool_open(pool);
 	if (rewatched)
 		(void) policy_report(before, pool);
@@ -175,6 +176,8 @@ policy_set(const PolicyEdit *edit)
 	if (!apply_edit(&policy, edit))
 		return (Change){.verdict = REPLAYED, .shown = pool_show(pool)};
 
+	if (before.low_stock == NO_NUMBER && policy.low_stock != NO_NUMBER)
+		locations_keep_sellability(policy.shop);
 	(void) row_claim_or_lock(POLICY_BY_POOL, &before.row);
 	call_refresh();
 	item_read_again(item);

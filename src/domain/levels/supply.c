@@ -61,6 +61,7 @@ int64
 pool_supply(const Pool *pool, Supply supply, int64 wanted)
 {
 	int64 out_of_reach = 0;
+	int64 units;
 
 	pool_renew(pool);
 	if (supply == SUPPLY_HELD)
@@ -70,7 +71,8 @@ pool_supply(const Pool *pool, Supply supply, int64 wanted)
 	if (has_unclaimed(pool, wanted + out_of_reach))
 		return wanted;
 	counter_note_refusal(pool->counter);
-	return Max(units_to_take(pool) - out_of_reach, 0);
+	units = units_to_take(pool) - out_of_reach;
+	return Min(Max(units, 0), wanted);
 }
 
 /* The sale may be zero. */

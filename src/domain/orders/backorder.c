@@ -67,6 +67,7 @@ backorder_shorten(BackorderRow *entry, int64 units)
 void
 backorder_drop(const OrderRow *order, OrderLine *line, int64 units)
 {
+	Counter *pool = counter_get(line->pool_id);
 	BackorderRow entry = {.order_key = order->order_key, .shop = order->shop};
 	RowScan *scan = row_scan(BACKORDER_BY_ORDER, &entry.row, (Range){.equal = 2, .backward = true});
 
@@ -80,4 +81,7 @@ backorder_drop(const OrderRow *order, OrderLine *line, int64 units)
 		units -= dropped;
 	}
 	row_scan_end(scan);
+	if (counter_is_held(pool) && counter_owes_beside_units(pool))
+		counter_cover_debt(
+			pool, counter_level(counter_get(allowance_id_of(line->pool_id))).figures.reserved);
 }

@@ -190,25 +190,27 @@ hold_pools(const Import *imports, int count)
 	call_refresh();
 }
 
+/* The allowance is held already, unless the rule was set while this waited for the pool. */
 static bool
 takes_backorders(const Pool *pool)
 {
-	Counter *allowance = pool_allowance(pool);
 	PolicyRow policy;
 
-	if (allowance == NULL || !counter_is_whole(allowance))
+	if (pool_allowance(pool) == NULL)
 		return false;
+	counter_hold_whole(pool_allowance(pool));
 	policy = policy_read(pool);
 	return policy_takes_backorders(&policy);
 }
 
 /* Returns whether any of the line's units are backordered. */
 static bool
-promise_line(const OrderRow *order, OrderLine *line)
+promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
 {
 	Pool *pool = pool_by_id(line->pool_id);
 	int64 units = open_units(order, line);
 	bool firm = order_is_firm(order);
+	Figures figures;
 
 	pool_open(pool);
 	if (units == 0)
@@ -219,8 +221,8 @@ promise_line(const OrderRow *order, OrderLine *line)
 	if (takes_backorders(pool))
 		line->backordered = units - pool_supply(pool, SUPPLY_COMMITTED, units);
 	units -= line->backordered;
-	if (pool_level(pool).figures.reserved + pool_level(pool).figures.allocated +
-			pool_backordered(pool) + line->quantity >
+	figures = pool_level(pool).figures;
+	if (figures.reserved + figures.allocated + pool_backordered(pool) + line->quantity >
 		2 * MAX_UNITS)
 		ledger_raise_overflow(pool->item);
 
@@ -228,7 +230,7 @@ promise_line(const OrderRow *order, OrderLine *line)
 		ledger_write(account_of(pool),
 					 counter_overpromise(pool->counter, firm ? 0 : units, firm ? units : 0,
 										 pool_backordered(pool)),
-					 &(Cause){.kind = "import", .order_key = order->order_key});
+					 &(Cause){.kind = "import", .order_key = order->order_key, .at = now});
 	if (line->backordered > 0)
 		backorder_import(order, line);
 	return line->backordered > 0;
@@ -255,13 +257,14 @@ orders_import(const char *shop, Import *imports, int count)
 	}
 
 	hold_pools(imports, count);
+	now = GetCurrentTimestamp();
 	for (const Import *import = imports; import < imports + count; import++)
 	{
 		OrderRow *order = new_order(import);
 		bool waits = false;
 
 		for (int i = 0; order != NULL && i < order->lines.count; i++)
-			waits |= promise_line(order, &order->lines.at[i]);
+			waits |= promise_line(order, &order->lines.at[i], now);
 		if (waits)
 			order_save(order);
 	}

@@ -280,7 +280,8 @@ refuse(const Sourcing *sourcing, Supply supply)
 		int64 missing = line->quantity - units_among(line, locations, supply);
 
 		if ((missing > 0 &&
-			 backorder_location(sourcing, line, locations, supply, missing) == NULL) ||
+			 (backorder_location(sourcing, line, locations, supply, missing) == NULL ||
+			  line->quantity - missing < units_among(line, locations, SUPPLY_COMMITTED))) ||
 			(supply == SUPPLY_HELD && item_is_in_sale(line->item, sourcing->sale_id)))
 			detail_short(&detail, line->sku, line->quantity,
 						 units_among(line, locations, SUPPLY_COMMITTED));
@@ -288,10 +289,34 @@ refuse(const Sourcing *sourcing, Supply supply)
 	return REFUSED_WITH(INSUFFICIENT, detail_finish(&detail));
 }
 
+static int64
+units_backordered(const Sourcing *sourcing)
+{
+	int64 units = 0;
+
+	for (int i = 0; i < sourcing->count; i++)
+		units = add_units(units, sourcing->sources[i].backordered);
+	return units;
+}
+
+/* Whether the plan backorders units that are in stock, though not held or not in reach */
+static bool
+overlooks_stock(const Sourcing *sourcing)
+{
+	Sourcing trial = *sourcing;
+
+	if (units_backordered(sourcing) == 0)
+		return false;
+	trial.sources = palloc(trial.lines.count * sizeof(Source));
+	return make_plan(&trial, SUPPLY_COMMITTED) &&
+		   units_backordered(&trial) < units_backordered(sourcing);
+}
+
 static Verdict
 plan_in_reach(Sourcing *sourcing)
 {
-	if (make_plan(sourcing, SUPPLY_IN_REACH))
+	if (make_plan(sourcing, SUPPLY_IN_REACH) &&
+		!(counters_held_by_earlier_call() && overlooks_stock(sourcing)))
 		return ACCEPTED;
 	return refuse(sourcing,
 				  make_plan(sourcing, SUPPLY_COMMITTED) ? SUPPLY_IN_REACH : SUPPLY_COMMITTED);
@@ -449,29 +474,6 @@ sourcing_settle(Sourcing *sourcing)
 	if (has_waited)
 		find_candidates(sourcing);
 	return true;
-}
-
-static int64
-units_backordered(const Sourcing *sourcing)
-{
-	int64 units = 0;
-
-	for (int i = 0; i < sourcing->count; i++)
-		units = add_units(units, sourcing->sources[i].backordered);
-	return units;
-}
-
-/* Whether the plan backorders units that are in stock, though they are not held */
-static bool
-overlooks_stock(const Sourcing *sourcing)
-{
-	Sourcing trial = *sourcing;
-
-	if (units_backordered(sourcing) == 0)
-		return false;
-	trial.sources = palloc(trial.lines.count * sizeof(Source));
-	return make_plan(&trial, SUPPLY_IN_REACH) &&
-		   units_backordered(&trial) < units_backordered(sourcing);
 }
 
 /* Makes the plan from what is held, or refuses.  Returns false if the caller must start over. */
