@@ -91,6 +91,14 @@ goes_bad($dbh, 'shortfalls', qr/: 1, .*'vase'/, qr/Restock/);
 answer($dbh, q{increment('vase', 3)});
 recovers($dbh, 'shortfalls');
 
+my $lorry = q{expect_inbound('lorry', '[{"sku": "vase", "quantity": 5}]', due_at => now() + ?)};
+answer($dbh, $lorry, '1 day');
+ok(health_row($dbh, 'overdue_inbound')->{ok}, 'overdue_inbound: a delivery that is not due yet is fine');
+answer($dbh, $lorry, '-1 day');
+goes_bad($dbh, 'overdue_inbound', qr/: 1, .*'lorry'/, qr/receive_inbound/);
+answer($dbh, q{receive_inbound('lorry')});
+recovers($dbh, 'overdue_inbound');
+
 answer($dbh, q{subscribe('mailer', '{placed}')});
 $dbh->do(q{SELECT stock.place_order('o' || n, 'tee') FROM generate_series(1, 9999) n});
 ok(health_row($dbh, 'event_backlog')->{ok}, 'event_backlog: 9,999 new events are fine');

@@ -25,7 +25,8 @@ for my $shard (0 .. 2)
 	  for 'create_item(k, 10', 'set_sale(k, ARRAY[k], max_per_address => 1',
 	  q{place_order(k, 'a', buyer => k, sale_key => 'a', context => '{"address": "here"}'},
 	  q{begin_payment(k, k}, q{confirm_payment(replace(k, 'B', 'a'), k},
-	  q{block(k}, q{acquire_lease(k, '1 hour'}, q{subscribe(k};
+	  q{block(k}, q{acquire_lease(k, '1 hour'}, q{subscribe(k},
+	  q{set_location(k}, q{expect_inbound(k, '[{"sku": "c", "quantity": 2}]', k};
 	$direct[$shard]->do(q{UPDATE stock.order_record SET paying_since = paying_since - interval '2 hours'});
 }
 

@@ -39,6 +39,11 @@ set_on_hand('short', 2)
 place_order('first', 'drop', 1, 'ann', '1 day', 'drop', '{"address": "1 High St"}')
 place_order('in-review', 'drop', 1, 'bob', '1 day', 'drop', '{"address": "1 high st"}')
 acquire_lease('nightly', '1 day')
+set_location('store', 10)
+create_item('pen', 9)
+send_transfer('van', '[{"sku": "pen", "quantity": 6}]', 'default', 'store')
+receive_inbound('van', '[{"sku": "pen", "quantity": 4}]', 'first box')
+place_order('split', 'pen', 5, ttl => '1 day')
 SQL
 
 sub private_tables
@@ -135,6 +140,8 @@ sub sample_works
 		[ q{place_order('new', 'drop')},                                             'sale_only' ],
 		[ q{place_order('new', 'drop', 1, 'ann', NULL, 'drop', '{"address": "b"}')}, 'limit_reached' ],
 		[ q{place_order('new', 'tee', 10)},                                          'ok' ],
+		[ q{move_order('split', 'store')},                                           'insufficient' ],
+		[ q{move_order('split', 'default', '[{"sku": "pen", "quantity": 3}]')},      'ok' ],
 		[ q{acquire_lease('nightly', '1 h')},                                        'held' ],
 		[ qq{release_lease('nightly', $token)},                                      'ok' ]);
 
