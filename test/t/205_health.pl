@@ -99,6 +99,21 @@ goes_bad($dbh, 'overdue_inbound', qr/: 1, .*'lorry'/, qr/receive_inbound/);
 answer($dbh, q{receive_inbound('lorry')});
 recovers($dbh, 'overdue_inbound');
 
+answer($dbh, $_) for q{create_item('game', 0)}, q{set_policy('game', backorder_limit => 2)}, q{place_order('games', 'game', 2)};
+ok(health_row($dbh, 'overdrawn_allowance')->{ok}, 'overdrawn_allowance: one that is used up is fine');
+answer($dbh, q{set_policy('game', backorder_limit => 1)});
+goes_bad($dbh, 'overdrawn_allowance', qr/: 1, .*'game'/, qr/backorder_limit/);
+answer($dbh, q{increment('game', 1)});
+recovers($dbh, 'overdrawn_allowance');
+
+$dbh->do(q{ALTER TABLE stock.movement ADD CONSTRAINT unfillable CHECK (kind <> 'fill') NOT VALID});
+answer($dbh, q{increment('game', 1)});
+ok(health_row($dbh, 'settling')->{ok}, 'settling: a level that has just changed is fine');
+$dbh->do(q{UPDATE stock.unsettled SET at = at - interval '1 min'});
+goes_bad($dbh, 'settling', qr/: 1, .*'game'/, qr/settle/);
+$dbh->do('ALTER TABLE stock.movement DROP CONSTRAINT unfillable');
+recovers($dbh, 'settling');
+
 answer($dbh, q{subscribe('mailer', '{placed}')});
 $dbh->do(q{SELECT stock.place_order('o' || n, 'tee') FROM generate_series(1, 9999) n});
 ok(health_row($dbh, 'event_backlog')->{ok}, 'event_backlog: 9,999 new events are fine');

@@ -156,6 +156,24 @@ SQL
 	cmp_ok(rows_of($router, q{SELECT stock.prune('1 us', NULL)}), '>=', 9, 'NULL is the default bound');
 	is(rows_of($router, $cancelled), 0, 'which reaches every shard');
 
+	# A shard's worker would be there first, so a trigger leaves the levels to other sessions.
+	for my $shard (keys @shops)
+	{
+		$direct[$shard]->do(<<'SQL');
+CREATE FUNCTION no_worker() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    ASSERT (SELECT backend_type FROM pg_stat_activity WHERE pid = pg_backend_pid()) = 'client backend';
+    RETURN NEW;
+END $$;
+CREATE TRIGGER no_worker BEFORE INSERT ON stock.movement FOR EACH ROW EXECUTE FUNCTION public.no_worker()
+SQL
+		$router->do("SELECT FROM stock.$_, shop => ?)", undef, $shops[$shard])
+		  for q{create_item('soon', 0}, q{set_policy('soon', backorder_limit => 3}, q{place_order('early', 'soon'},
+		  q{increment('soon', 1};
+	}
+	is(rows_of($router, 'SELECT stock.settle()'), 3, 'settle adds up what the shards did');
+	is( rows_of($router, q{SELECT sku, state, backorderable FROM stock.availability('{soon, none}', shop => ?)}, $shops[1]),
+		"soon|backorder|3\nnone|unknown_sku|", "availability is the shop's, in the order asked");
+
 	is( rows_of($router, 'SELECT name FROM stock.health()'),
 		rows_of($direct[0], 'SELECT name FROM stock.health()') . "\nshards",
 		'health has each check once');

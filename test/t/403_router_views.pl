@@ -22,7 +22,7 @@ my @shops  = map { shop_on($routers{bytewise}, $_) } 0 .. 2;
 for my $shard (0 .. 2)
 {
 	$routers{bytewise}->do("SELECT FROM unnest('{a, B, c}'::text[]) k, stock.$_, shop => \$1)", undef, $shops[$shard])
-	  for 'create_item(k, 10', 'set_sale(k, ARRAY[k], max_per_address => 1',
+	  for 'create_item(k, 2', 'set_policy(k, backorder_limit => 1', 'set_sale(k, ARRAY[k], max_per_address => 1',
 	  q{place_order(k, 'a', buyer => k, sale_key => 'a', context => '{"address": "here"}'},
 	  q{begin_payment(k, k}, q{confirm_payment(replace(k, 'B', 'a'), k},
 	  q{block(k}, q{acquire_lease(k, '1 hour'}, q{subscribe(k},

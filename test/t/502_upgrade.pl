@@ -65,12 +65,14 @@ sub load_data
 	return;
 }
 
+# The worker empties stock.unsettled.
 sub empty_tables
 {
 	my ($node, $dbname) = @_;
 	my $dbh    = connect_to($node, dbname => $dbname);
 	my $tables = $dbh->selectcol_arrayref(
-		q(SELECT oid::regclass FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'r'));
+		q(SELECT oid::regclass FROM pg_class
+		  WHERE relnamespace = 'stock'::regnamespace AND relkind = 'r' AND relname <> 'unsettled'));
 	return [ grep { !$dbh->selectrow_array("SELECT count(*) FROM $_") } @$tables ];
 }
 
@@ -100,6 +102,12 @@ sub check_orders_go_on
 		'ok', 'a new order is placed');
 	ok(wait_for_query($dbh, q(SELECT status = 'cancelled' FROM stock.orders WHERE order_key = 'new')),
 		'and the worker expires it');
+	$dbh->do('RESET ROLE');
+	$dbh->do(
+		q(SELECT stock.set_policy('cap', safety_stock => 1, backorder_limit => 2);
+		  SELECT stock.place_order('pre-order', 'cap', 2); SELECT stock.increment('cap', 5); SELECT stock.settle()));
+	is( rows_of($dbh, q(SELECT shortfall, withheld, reserved, backordered FROM stock.levels WHERE sku = 'cap')),
+		'0|1|1|1', 'an old item in shortfall takes rules and a backorder');
 	audit_is_empty($node, 'the audit is empty', 'upgraded');
 	return;
 }

@@ -47,3 +47,10 @@ SELECT * FROM stock.create_item('pen', 9);
 SELECT * FROM stock.send_transfer('van', '[{"sku": "pen", "quantity": 6}]', 'default', 'store');
 SELECT * FROM stock.receive_inbound('van', '[{"sku": "pen", "quantity": 4}]', 'first box');
 SELECT * FROM stock.place_order('split', 'pen', 5, ttl => '1 day', locations => '{store, default}');
+
+SELECT * FROM stock.create_item('game', 3);
+SELECT * FROM stock.set_policy('game', safety_stock => 2, low_stock => 1, backorder_limit => 1, sell_incoming => true);
+SELECT * FROM stock.expect_inbound('ship', '[{"sku": "game", "quantity": 4}]');
+SELECT * FROM stock.place_order('awaiting', 'game', 4, ttl => '1 day');
+SELECT * FROM stock.increment('game', 1);
+SELECT stock.settle();

@@ -44,6 +44,10 @@ create_item('pen', 9)
 send_transfer('van', '[{"sku": "pen", "quantity": 6}]', 'default', 'store')
 receive_inbound('van', '[{"sku": "pen", "quantity": 4}]', 'first box')
 place_order('split', 'pen', 5, ttl => '1 day')
+create_item('game', 3)
+set_policy('game', safety_stock => 2, low_stock => 1, backorder_limit => 1, sell_incoming => true)
+expect_inbound('ship', '[{"sku": "game", "quantity": 4}]')
+place_order('awaiting', 'game', 4, ttl => '1 day')
 SQL
 
 sub private_tables
@@ -73,7 +77,11 @@ sub fill_sample
 	$dbh->do(
 		q{CREATE ROLE reader LOGIN; SELECT stock.grant_access('reader', 'read');
 		  CREATE ROLE seller LOGIN; SELECT stock.grant_access('seller', 'sell')});
-	value($dbh, "SELECT count(*) FROM $_") or croak "the sample leaves $_ empty" for private_tables($dbh);
+
+	# What is unsettled would change under the tests that compare copies.
+	$dbh->do('SELECT stock.settle()');
+	value($dbh, "SELECT count(*) FROM $_") or croak "the sample leaves $_ empty"
+	  for grep { $_ ne 'stock.unsettled' } private_tables($dbh);
 	return;
 }
 
@@ -142,6 +150,8 @@ sub sample_works
 		[ q{place_order('new', 'tee', 10)},                                          'ok' ],
 		[ q{move_order('split', 'store')},                                           'insufficient' ],
 		[ q{move_order('split', 'default', '[{"sku": "pen", "quantity": 3}]')},      'ok' ],
+		[ q{place_order('over', 'game', 3)},                                         'insufficient' ],
+		[ q{place_order('behind', 'game', 2)},                                       'ok' ],
 		[ q{acquire_lease('nightly', '1 h')},                                        'held' ],
 		[ qq{release_lease('nightly', $token)},                                      'ok' ]);
 
@@ -156,6 +166,8 @@ sub sample_works
 				q{SELECT bool_or(has_function_privilege(oid, 'EXECUTE')) FROM pg_proc WHERE proname = 'increment'}),
 			'a seller is still no admin');
 		$dbh->do('RESET SESSION AUTHORIZATION');
+		$dbh->do(q{SELECT stock.receive_inbound('ship'); SELECT stock.settle()});
+		is_deeply(rows($dbh, 'SELECT order_key, quantity FROM stock.backorders'), ['behind|1'], 'the queue keeps its order');
 		is_deeply(rows($dbh, 'SELECT * FROM stock.audit()'), [], 'the audit is empty');
 	};
 }
