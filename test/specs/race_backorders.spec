@@ -1,0 +1,83 @@
+# Races over backorders.  A has no units, and may be backordered up to 2.
+#
+# The worker may fill an order at any moment, so the teardown settles first.
+
+setup { CALL race.reset(); }
+setup {
+    DO $$ BEGIN
+        PERFORM stock.create_item('A', 0);
+        PERFORM stock.set_policy('A', backorder_limit => 2);
+        PERFORM stock.settle();
+    END $$;
+    CREATE OR REPLACE FUNCTION race.settled() RETURNS SETOF text LANGUAGE sql AS $$
+        SELECT stock.settle();
+        SELECT concat_ws(', ', 'available ' || available, 'withheld ' || nullif(withheld, 0)) FROM stock.levels
+        UNION ALL
+        (SELECT concat_ws(' ', order_key, 'holds ' || nullif(held, 0), 'awaits ' || nullif(backordered, 0))
+         FROM stock.order_sources ORDER BY order_key)
+        UNION ALL
+        SELECT format('AUDIT %s: %s', sku, problem) FROM stock.audit()
+    $$;
+}
+
+teardown { SELECT * FROM race.settled() state; }
+
+session a
+step a_order { SELECT outcome FROM stock.place_order('first', 'A', 2); }
+step a_order_one { SELECT outcome FROM stock.place_order('first', 'A', 1); }
+step a_restock { SELECT outcome FROM stock.increment('A', 2); }
+step a_restock_one { SELECT outcome FROM stock.increment('A', 1); }
+step a_fill { SELECT stock.settle() AS filled; }
+step a_cancel { SELECT outcome FROM stock.cancel_order('first'); }
+step a_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
+step a_lock { SELECT outcome FROM stock.lock_item('A'); }
+step a_expect {
+    SELECT p.outcome FROM stock.expect_inbound('van', race.lines('A 2')) e,
+         stock.set_policy('A', backorder_limit => 0, sell_incoming => e.ok) p;
+}
+step a_receive { SELECT outcome FROM stock.receive_inbound('van'); }
+step a_close { SELECT outcome FROM stock.close_inbound('van'); }
+
+session b
+step b_order { SELECT outcome FROM stock.place_order('second', 'A', 2); }
+step b_order_one { SELECT outcome FROM stock.place_order('second', 'A', 1); }
+step b_restock { SELECT outcome FROM stock.increment('A', 3); }
+step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
+step b_pay { SELECT outcome FROM stock.confirm_payment('first', 'pay'); }
+step b_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
+step b_lock { SELECT outcome FROM stock.lock_item('A'); }
+step b_close { SELECT outcome FROM stock.close_inbound('van'); }
+
+# The last of the allowance is sold once.
+permutation a_LEVEL b_LEVEL a_order b_order_one a_ENDING b_commit
+
+# Allowance that an open transaction gives up is not there yet.
+permutation a_order a_rc a_cancel b_order_one a_ENDING
+
+# A restock and a backorder cross, and the order gets the units.
+permutation a_rc b_rc a_order b_restock a_ENDING b_commit
+permutation a_rc b_rc a_restock b_order a_ENDING b_commit
+
+# A later order does not get the unit that arrives for an earlier one.
+permutation a_order_one a_rc b_rc a_restock_one b_order_one a_ENDING b_commit
+
+# Units on their way are sold once, as incoming or as on hand.
+permutation a_expect a_order a_rc a_receive b_order_one a_ENDING
+permutation a_expect a_rc a_receive b_order a_ENDING
+
+# A delivery is called off while its units are sold.
+permutation a_expect a_rc a_close b_order a_ENDING
+permutation a_expect a_rc a_order b_close a_ENDING
+
+# A cancel or a payment takes the order as the fill has left it.
+permutation a_order a_LEVEL b_LEVEL a_restock a_fill b_cancel a_ENDING b_commit
+permutation a_order a_rc a_restock a_fill b_pay a_ENDING
+
+# Units that arrive for an order that is being cancelled go to the next, or else to that order.
+permutation a_order_one b_order_one a_rc a_cancel b_restock a_ENDING
+
+# A change of rules and lock_item wait for a backorder in flight, and the other way round.
+permutation a_LEVEL b_LEVEL a_order b_stop a_ENDING b_commit
+permutation a_LEVEL b_LEVEL a_stop b_order a_ENDING b_commit
+permutation a_rc a_order b_lock a_ENDING
+permutation a_rc a_lock b_order a_commit
