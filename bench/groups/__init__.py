@@ -2,6 +2,7 @@
 
 from bench.groups import (
     ageing,
+    backorders,
     bulk,
     client,
     instructions,
@@ -23,6 +24,7 @@ GROUPS: dict[str, Group] = {
         client,
         instructions,
         locations,
+        backorders,
         several,
         rules,
         bulk,

@@ -50,6 +50,7 @@ TALLIES = {
     "inserted": "SELECT count(*) FROM entry",
     "placed": "SELECT sum(reserved + allocated) FROM stock.levels",
     "paid": "SELECT sum(allocated) FROM stock.levels",
+    "backordered": "SELECT sum(backordered) FROM stock.levels",
 }
 
 
