@@ -291,13 +291,14 @@ for my $race (@races)
 }
 
 subtest 'units that arrive for a queue' => sub {
-	my ($queued, $returned) = (100, 16);
+	my $returned = 16;
+	my @early    = map { "early $_" } 1 .. $returned;
+	my @queued   = map { sprintf 'queued %03d', $_ } 1 .. 100;
 	call($dbh, 'create_item', 'queue', $returned, { location => 'A' });
 	call($dbh, 'increment', 'queue', 1, { location => 'B' });
 	call($dbh, 'set_policy', 'queue', { backorder_limit => 1000, location => 'A' });
 	call($dbh, 'place_order', 'at B', 'queue', { locations => ['B'] });
-	call($dbh, 'place_order', $_, 'queue', { locations => ['A'] })
-	  for (map { "early $_" } 1 .. $returned), map { sprintf 'queued %03d', $_ } 1 .. $queued;
+	call($dbh, 'place_order', $_, 'queue', { locations => ['A'] }) for @early, @queued;
 
 	my @grabs = (
 		sub { call($_[0], 'place_order',   $_[1],   'queue', { locations => ['A'] }) },
@@ -319,7 +320,7 @@ subtest 'units that arrive for a queue' => sub {
 	worker_settles();
 	is_deeply(
 		rows($dbh, q{SELECT order_key FROM stock.order_sources WHERE sku = 'queue' AND location = 'A' AND held > 0 ORDER BY 1}),
-		[ map { sprintf 'queued %03d', $_ } 1 .. 4 * $returned ],
+		[ @queued[ 0 .. 4 * $returned - 1 ] ],
 		'they go to the head of the queue');
 };
 

@@ -83,7 +83,9 @@ subtest 'a backorder that commits after the visit for its units' => sub {
 subtest 'levels that are held or fail' => sub {
 	my ($admin, $idle) = map { connect_to($node) } 1, 2;
 	my @held = map { "held $_" } 1 .. 8;
-	sell_out($dbh, @held, qw(jammed later meanwhile));
+
+	# The sound levels are neither the first nor the last.
+	sell_out($dbh, @held, qw(later meanwhile jammed));
 	$dbh->do(q{ALTER TABLE stock.movement ADD CONSTRAINT jam CHECK (kind <> 'fill' OR sku <> 'jammed')});
 
 	# The holder queues for the items before the restock commits, so it gets them ahead of the worker.
