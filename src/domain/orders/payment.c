@@ -57,7 +57,8 @@ order_begin_payment(OrderRow *order, const OrderRequest *request)
 	if (!is_ok(verdict))
 		return verdict;
 	state = payment_ref_state(order, ref);
-	if (is_in_progress(order, ref, state) && !begins_for_deferred(order, ref))
+	if (is_in_progress(order, ref, state) && !begins_for_deferred(order, ref) &&
+		!(request->retry && payment_ref_is_outdated(order, ref)))
 		return REPLAYED;
 	if (order_expire_if_overdue(order))
 		return REFUSED(EXPIRED);
@@ -128,8 +129,13 @@ owe_refund(OrderRow *order, const char *ref, Outcome why)
 					 : state == PAYMENT_DUPLICATE ? EVENT_DUPLICATE_PAYMENT
 												  : EVENT_OUTDATED_PAYMENT;
 
+	/* A repeat gets the first answer, although the order may have been paid or revived since. */
+	if (before == PAYMENT_OUTDATED)
+		why = OUTCOME_OUTDATED_PAYMENT;
+	else if (before == PAYMENT_LATE)
+		why = OUTCOME_LATE_PAYMENT;
 	if (payment_ref_is_to_refund(before))
-		return (Verdict){before == PAYMENT_OUTDATED ? OUTCOME_OUTDATED_PAYMENT : why, true, NULL};
+		return (Verdict){why, true, NULL};
 	payment_ref_set_state(order, ref, state);
 	if (state == PAYMENT_OUTDATED && same_text(order->payment_ref, ref))
 		order->payment_ref = NULL;
