@@ -31,10 +31,12 @@ static const char *const statements[] = {
 	RENAME_IN("inbound_line"),
 	RENAME_IN("backorder"),
 
-	/* The request of a call about one item ends in its SKU. */
+	/* The request of a call about one item ends in its SKU.  Only its length tells where a location's name ends. */
 	"UPDATE stock.request SET fingerprint = left(fingerprint, -length($2)) || $3"
 	" WHERE shop = $1 AND order_key IS NULL AND inbound_key IS NULL AND right(fingerprint, length($2)) = $2"
-	"   AND left(fingerprint, -length($2)) ~ '^[a-z_]+(@-?[0-9]+)?([+]at [0-9]+:.*)? [0-9]+ $'",
+	"   AND EXISTS (SELECT FROM regexp_matches(left(fingerprint, -length($2)),"
+	"                                          '^[a-z_]+(?:@-?[0-9]+)?(?:[+]at ([0-9]+):(.*))? [0-9]+ $') place"
+	"               WHERE place[1] IS NULL OR place[1]::int = octet_length(place[2]))",
 
 	"UPDATE stock.request"
 	" SET fingerprint = left(fingerprint, " LINES_START " - 1)"
