@@ -24,9 +24,9 @@ static const char *const erasures[] = {
 	" WHERE s.shop = $1 AND " HAS_ENDED
 	" AND t.sale_id = s.id AND NOT t.is_address AND t.subject = $2",
 
+	/* A cancelled order no longer says which hash was its own, and an ended sale needs none. */
 	"DELETE FROM stock.tally WHERE is_address"
-	" AND (sale_id, subject) IN (SELECT sale_id, address_hash::text FROM " ORDERS
-	" AND NOT " IS_OPEN ")",
+	" AND sale_id IN (SELECT sale_id FROM " ORDERS " AND NOT " IS_OPEN ")",
 
 	"UPDATE stock.order_record o SET buyer = NULL, address = NULL, address_hash = NULL"
 	" WHERE o.buyer = $2 AND o.shop = $1 AND NOT " IS_OPEN,
