@@ -16,12 +16,13 @@ UNION ALL
 SELECT 'sell', unnest('{place_order, place_cart, place_batch, begin_payment, fail_payment, confirm_payment, cancel_order,
                         extend_order, amend_order, ship, cancel_lines, return_lines, resolve_payment, decrement,
                         decrement_cas, lock_item, acquire_lease, renew_lease, release_lease, rate_limit,
-                        take_events, move_order}'::name[])
+                        take_events, move_order, defer_payment}'::name[])
 UNION ALL
 SELECT 'admin', unnest('{create_item, increment, set_available, set_on_hand, set_on_hand_batch, archive_item, expire_orders,
                          set_sale, end_sale, block, unblock, review_order, subscribe, unsubscribe, reset_stats, audit,
                          repair, prune, grant_access, revoke_access, set_location, expect_inbound, send_transfer,
-                         receive_inbound, close_inbound, set_policy, settle}'::name[]);
+                         receive_inbound, close_inbound, set_policy, settle, import_orders, rename_item, forget_buyer,
+                         drop_shop}'::name[]);
 SELECT bag_eq('SELECT function FROM needs',
               $$SELECT proname FROM pg_proc WHERE pronamespace = 'stock'::regnamespace AND prorettype <> 'internal'::regtype$$,
               'every function belongs to exactly one level');
@@ -31,7 +32,8 @@ CREATE TABLE attempt AS
 SELECT level, 'SELECT * FROM stock.' || coalesce(
            (SELECT call_text(function, arguments) FROM example AS e WHERE e.function = n.function ORDER BY step LIMIT 1),
            function || CASE function WHEN 'prune' THEN $$('1 day')$$ WHEN 'grant_access' THEN $$('pg_monitor', 'read')$$
-                                     WHEN 'revoke_access' THEN $$('pg_monitor')$$ ELSE '()' END) AS statement
+                                     WHEN 'revoke_access' THEN $$('pg_monitor')$$ WHEN 'drop_shop' THEN $$('default')$$
+                                     ELSE '()' END) AS statement
 FROM needs AS n
 UNION ALL
 SELECT CASE WHEN relkind = 'v' AND template = 'TABLE %s' THEN 'read'::level END, format(template, oid::regclass, first_column)

@@ -8,7 +8,9 @@ INSERT INTO example (function, arguments) VALUES
 
 CREATE VIEW target AS
 SELECT p.*, e.arguments
-FROM parameter AS p JOIN (SELECT DISTINCT ON (function) * FROM example ORDER BY function, step) AS e USING (function);
+FROM parameter AS p
+JOIN ((SELECT DISTINCT ON (function) function, arguments FROM example ORDER BY function, step)
+      UNION ALL VALUES ('drop_shop'::name, '{"shop": "default"}'::jsonb)) AS e USING (function);
 
 CREATE FUNCTION with_value(t target, value text) RETURNS text LANGUAGE sql AS $$
     SELECT call_text(t.function, t.arguments || jsonb_build_object(t.name, value))

@@ -66,23 +66,32 @@ INSERT INTO signature VALUES
     ('close_inbound', 'inbound_key text, reason text?', 'change'),
     ('set_policy', 'sku text, safety_stock bigint?, low_stock bigint?, backorder_limit bigint?, sell_incoming boolean?,
                     location text?, unset text[]?', 'change'),
+    ('defer_payment', 'order_key text', 'receipt'),
+    ('import_orders', 'orders jsonb', 'receipt'),
+    ('rename_item', 'sku text, new_sku text', 'change'),
+    ('forget_buyer', 'buyer text', 'change'),
     ('availability', 'skus text[]?, locations text[]?',
      'TABLE(sku text, state text, available bigint, backorderable bigint, due_at timestamptz)');
 UPDATE signature SET parameters = parameters || ', shop text = default';
 -- Parameters that are newer than their function come after shop, which keeps its position.
 UPDATE signature SET parameters = parameters || ', ' || later
-FROM (VALUES ('location text?', '{create_item, decrement, decrement_cas, increment, set_available, set_on_hand, set_on_hand_batch,
-                                  ship, return_lines}'),
+FROM (VALUES ('location text?', '{create_item, decrement_cas, set_available, set_on_hand}'),
+             ('location text?, reason text?', '{set_on_hand_batch}'),
+             ('location text?, occurred_at timestamptz?', '{increment, ship, return_lines}'),
+             ('location text?, occurred_at timestamptz?, force boolean = false', '{decrement}'),
+             ('retry boolean = false', '{begin_payment}'),
+             ('revive boolean = false', '{confirm_payment}'),
+             ('paid boolean = false', '{amend_order}'),
              ('locations text[]?, split boolean = true', '{place_order, place_cart}'),
              ('reason text?', '{cancel_lines}')) AS added (later, names)
 WHERE name = ANY (names::name[]);
-UPDATE signature SET parameters = parameters || ', reason text?' WHERE name = 'set_on_hand_batch';
 INSERT INTO signature VALUES
     ('expire_orders', 'max_orders bigint = 1000', 'bigint'),
     ('settle', '', 'bigint'),
     ('audit', '', 'TABLE(shop text, sku text, problem text, detail jsonb)'),
     ('health', '', 'TABLE(name text, ok boolean, detail text, hint text)'),
     ('prune', 'older_than interval, max_rows bigint = 10000', 'bigint'),
+    ('drop_shop', 'shop text, max_rows bigint = 10000', 'bigint'),
     ('reset_stats', '', 'void'),
     ('grant_access', 'role text, level text', 'void'),
     ('revoke_access', 'role text', 'void');
@@ -108,7 +117,7 @@ SELECT bag_eq('SELECT proname FROM function', $$SELECT name FROM signature UNION
 SELECT is_empty($$SELECT proname FROM function
                   WHERE (prorettype IN ('stock.change'::regtype, 'stock.receipt'::regtype, 'stock.lease'::regtype)
                          OR proname = 'rate_limit')
-                    AND proname <> 'place_batch' AND NOT (proretset AND prorows = 1)$$, 'single answers are SETOF ... ROWS 1');
+                    AND proname NOT IN ('place_batch', 'import_orders') AND NOT (proretset AND prorows = 1)$$, 'single answers are SETOF ... ROWS 1');
 SELECT is_empty('SELECT proname FROM function WHERE proisstrict', 'no function swallows a NULL');
 SELECT set_has($$VALUES ('available'::name), ('availability'), ('audit'), ('sale_status')$$,
                $$SELECT proname FROM function WHERE provolatile <> 'v' OR proparallel <> 'u'$$,
@@ -138,7 +147,7 @@ SELECT is(columns_of(name::regclass, false), shorten(columns), 'the view ' || na
     ('stock.locations', 'shop, location, priority, sellable'),
     ('stock.inbound', 'shop, inbound_key, sku, from_location, location, quantity, received, outstanding, due_at, closed'),
     ('stock.orders', 'shop, order_key, status, buyer, sale_key, created_at, expires_at, paid_at, cancelled_at, cancel_reason,
-                      payment_ref, in_review'),
+                      payment_ref, in_review, deferred'),
     ('stock.order_lines', 'shop, order_key, sku, quantity, shipped, cancelled, returned, to_ship, backordered'),
     ('stock.order_sources', 'shop, order_key, sku, location, held, backordered, shipped'),
     ('stock.backorders', 'shop, order_key, sku, location, quantity, since, due_at'),

@@ -1,13 +1,10 @@
 -- Payment references: retries, webhooks that come twice or out of order, and refunds.
 \ir lib/begin.psql
+\ir lib/payments.psql
 
 CALL given($$create_item('A', 100)$$);
 SELECT accepts(format($$place_order(%L, 'A')$$, key))
 FROM unnest('{plain, retry, early, switch, anonymous, named, forced}'::text[]) AS key;
-
-CREATE FUNCTION fates(key text) RETURNS text LANGUAGE sql AS $$
-    SELECT string_agg(payment_ref || ' ' || state, ', ' ORDER BY payment_ref) FROM stock.payments WHERE order_key = key
-$$;
 
 SELECT accepts($$begin_payment('plain', 'p1')$$, '{"status": "paying", "expires_at": null}');
 SELECT is(fates('plain'), 'p1 in_progress', 'a payment is in progress');

@@ -4,7 +4,7 @@
 
 SELECT set_eq($$SELECT function, jsonb_object_keys(arguments) FROM example$$,
               $$SELECT function, name FROM parameter
-                WHERE name <> 'shop' AND function IN (SELECT function FROM parameter WHERE name = 'shop')$$,
+                WHERE name <> 'shop' AND function <> 'drop_shop' AND function IN (SELECT function FROM parameter WHERE name = 'shop')$$,
               'there is an example of every function that takes a shop, with all its arguments');
 
 -- What the views show of one shop.
@@ -37,6 +37,10 @@ SELECT refuses($$set_sale('drop', '{A}', shop => 'empty')$$, 'unknown_sku');
 SELECT refuses(format($$release_lease('job', %s, 'empty')$$, token), 'not_holder') FROM stock.leases WHERE shop = 'default';
 SELECT refuses($$set_policy('P', 1, shop => 'empty')$$, 'unknown_sku');
 SELECT shows($$SELECT state FROM stock.availability('{P}', shop => 'empty')$$, 'unknown_sku');
+SELECT refuses($$defer_payment('o1', 'empty')$$, 'unknown_order');
+SELECT refuses($$rename_item('A', 'Z', 'empty')$$, 'unknown_sku');
+SELECT refuses($$import_orders('[{"order_key": "o7", "status": "paid", "lines": [{"sku": "U", "quantity": 2}]}]', 'empty')$$, 'unknown_sku');
+SELECT replays($$forget_buyer('ann', 'empty')$$);
 SELECT is(stock.available('A', 'empty'), NULL, 'no level');
 SELECT is_empty($$SELECT * FROM stock.take_events('mailer', shop => 'empty')$$, 'no events');
 SELECT shows($$SELECT phase FROM stock.sale_status('drop', 'empty')$$, 'unknown');

@@ -41,4 +41,14 @@ CALL given($$set_policy('P', shop => 'everything')$$);
 SELECT shows($$SELECT * FROM counted WHERE function <> 'reset_stats'$$,
              'set_available backordered 1 0 0', 'set_policy ok 1 1 0', 'settle ok 1 0 0');
 
+-- An import counts each of its answers.
+SELECT lives_ok('SELECT stock.reset_stats()');
+SELECT shows($$SELECT count(*) FROM stock.import_orders((
+                   SELECT jsonb_agg(jsonb_build_object('order_key', 'old', 'status', status, 'lines', cart('A:1')))
+                   FROM unnest('{lost, cancelled, cancelled}'::text[]) AS status))$$, '3');
+SELECT is(verdict($$forget_buyer('ann', 'everything')$$), 'open_orders', 'a buyer has open orders');
+SELECT cmp_ok(stock.drop_shop('everything'), '>', 0::bigint, 'a shop is dropped');
+SELECT shows($$SELECT * FROM counted WHERE function <> 'reset_stats'$$,
+             'drop_shop ok 1 0 0', 'forget_buyer open_orders 1 0 0', 'import_orders invalid 1 0 0', 'import_orders ok 2 1 0');
+
 \ir lib/end.psql

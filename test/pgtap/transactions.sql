@@ -31,6 +31,9 @@ PREPARE TRANSACTION 'stock_pgtap';
 COMMIT PREPARED 'stock_pgtap';
 SELECT is(stock.available('A', 'prepared'), stock.available('A', 'model'), 'or committed');
 
+-- rename_item is an error above READ COMMITTED, as rename.sql shows.
+DELETE FROM example WHERE function = 'rename_item';
+SELECT run_examples('read committed') AS answers \gset
 BEGIN ISOLATION LEVEL REPEATABLE READ;
 SELECT is(run_examples('repeatable read'), :'answers', 'REPEATABLE READ gives the same answers');
 COMMIT;

@@ -10,6 +10,9 @@ INSERT INTO state VALUES
     ('paying overdue', ARRAY[$$begin_payment(%L, 'p1')$$, 'overdue']),
     ('timed out',      ARRAY[$$begin_payment(%L, 'p1', '1 h')$$, 'overdue']),
     ('failed',         ARRAY[$$begin_payment(%L, 'p1')$$, $$fail_payment(%L, 'p1')$$]),
+    ('deferred',       ARRAY[$$begin_payment(%L, 'p1')$$, 'defer_payment(%L)', 'overdue']),
+    ('delivered',      ARRAY[$$begin_payment(%L, 'p1')$$, 'defer_payment(%L)', 'ship(%L)']),
+    ('revived',        ARRAY['overdue', 'expire', $$confirm_payment(%L, 'p1', revive => true)$$]),
     ('paid',           ARRAY[$$confirm_payment(%L, 'p1')$$]),
     ('shipped',        ARRAY[$$confirm_payment(%L, 'p1')$$, 'ship(%L)']),
     ('cancelled',      ARRAY['cancel_order(%L)']),
@@ -22,6 +25,10 @@ INSERT INTO action VALUES
     ('begin p1',     $$begin_payment(%L, 'p1')$$),
     ('begin p2',     $$begin_payment(%L, 'p2')$$),
     ('begin',        'begin_payment(%L)'),
+    ('retry p1',     $$begin_payment(%L, 'p1', retry => true)$$),
+    ('defer',        'defer_payment(%L)'),
+    ('revive p1',    $$confirm_payment(%L, 'p1', revive => true)$$),
+    ('amend paid',   $$amend_order(%1$L, cart(%1$L || ':3'), paid => true)$$),
     ('fail p1',      $$fail_payment(%L, 'p1')$$),
     ('fail p2',      $$fail_payment(%L, 'p2')$$),
     ('fail',         'fail_payment(%L)'),
@@ -82,7 +89,40 @@ INSERT INTO expected VALUES
                                                                  'already_cancelled',   'cancelled', '10/0/0'),
     ('{cancelled, forced, expired}', '{confirm p1, confirm p2}', 'late_payment!',       'cancelled', '10/0/0'),
     ('{cancelled, forced, expired}', '{cancel, force}',          'replay',              'cancelled', '10/0/0'),
-    ('{cancelled, forced, expired}', '{ship, cancel_lines, return}', 'not_paid',        'cancelled', '10/0/0');
+    ('{cancelled, forced, expired}', '{ship, cancel_lines, return}', 'not_paid',        'cancelled', '10/0/0'),
+
+    ('{pending, failed}',          '{retry p1}',                 'ok',                  'paying',    '8/2/0'),
+    ('{pending, failed}',          '{amend paid}',               'ok',                  'pending',   '7/3/0'),
+    ('{pending, failed, paying, paying overdue}', '{defer}',     'ok',                  'paying',    '8/0/2'),
+    ('{pending, overdue, failed, paying, paying overdue, timed out, expired}', '{revive p1}', 'ok', 'paid', '8/0/2'),
+    ('{overdue}',                  '{retry p1, amend paid}',     'expired!',            'cancelled', '10/0/0'),
+    ('{overdue, timed out}',       '{defer}',                    'expired!',            'cancelled', '10/0/0'),
+    ('{paying, paying overdue, timed out}', '{retry p1}',        'replay',              'paying',    '8/2/0'),
+    ('{paying, paying overdue, timed out}', '{amend paid}',      'payment_in_progress', 'paying',    '8/2/0'),
+    ('{paid, shipped}',            '{retry p1, defer}',          'already_paid',        'paid',      NULL),
+    ('{paid, shipped}',            '{revive p1}',                'replay',              'paid',      NULL),
+    ('{paid}',                     '{amend paid}',               'ok',                  'paid',      '7/0/3'),
+    ('{shipped}',                  '{amend paid}',               'ok',                  'paid',      '7/0/1'),
+    ('{cancelled, forced, expired}', '{retry p1, defer, amend paid}', 'already_cancelled', 'cancelled', '10/0/0'),
+    ('{cancelled, forced}',        '{revive p1}',                'late_payment!',       'cancelled', '10/0/0'),
+
+    ('{deferred, delivered}',      '{place, defer, begin p1, retry p1, begin}', 'replay', 'paying',  NULL),
+    ('{deferred, delivered}',      '{begin p2, fail p1, fail}',  'ok',                  'paying',    NULL),
+    ('{deferred, delivered}',      '{fail p2}',                  'stale_payment!',      'paying',    NULL),
+    ('{deferred, delivered}',      '{confirm p1, confirm p2, revive p1}', 'ok',         'paid',      NULL),
+    ('{deferred, delivered}',      '{cancel, extend, amend}',    'payment_in_progress', 'paying',    NULL),
+    ('{deferred}',                 '{force}',                    'ok',                  'cancelled', '10/0/0'),
+    ('{deferred}',                 '{amend paid}',               'ok',                  'paying',    '7/0/3'),
+    ('{deferred}',                 '{ship}',                     'ok',                  'paying',    '8/0/0'),
+    ('{deferred}',                 '{cancel_lines}',             'ok',                  'paying',    '10/0/0'),
+    ('{deferred}',                 '{return}',                   'exceeds_order',       'paying',    '8/0/2'),
+    ('{delivered}',                '{force, ship}',              'replay',              'paying',    '8/0/0'),
+    ('{delivered}',                '{amend paid}',               'ok',                  'paying',    '7/0/1'),
+    ('{delivered}',                '{cancel_lines}',             'exceeds_order',       'paying',    '8/0/0'),
+    ('{delivered}',                '{return}',                   'ok',                  'paying',    '10/0/0');
+
+-- A revived order is like one that was paid in time.
+UPDATE expected SET states = states || '{revived}' WHERE 'paid' = ANY (states);
 
 -- A NULL status or units means "as before".
 INSERT INTO expected SELECT array_agg(name), '{resolve}', 'nothing_due' FROM state;

@@ -1,4 +1,4 @@
--- Access, audit, repair, health and pruning.
+-- Access, audit, repair, health, pruning, renaming and dropping.
 SET client_min_messages = error;
 CREATE EXTENSION stock;
 RESET client_min_messages;
@@ -36,6 +36,12 @@ SELECT stock.prune('1 ms');
 SELECT kind, on_hand_delta FROM stock.movements;
 SELECT outcome, replayed FROM stock.place_order('o1', 'TEE');
 SELECT * FROM stock.audit();
+
+SELECT outcome FROM stock.rename_item('TEE', 'SHIRT');
+SELECT order_key, sku FROM stock.order_lines;
+SELECT stock.drop_shop('default') > 0 AS dropped_some;
+SELECT stock.drop_shop('default');
+SELECT count(*) FROM stock.levels;
 
 DROP ROLE regress_stock_app;
 DROP EXTENSION stock;

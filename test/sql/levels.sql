@@ -33,6 +33,9 @@ SELECT * FROM stock.levels;
 SELECT * FROM stock.increment('TEE-M', 5);
 SELECT outcome FROM stock.set_on_hand('TEE-M', 9, counted_at => '2020-01-01 00:00+00');
 
+-- That count has seen a delivery that is booked only now.
+SELECT outcome, available, detail FROM stock.increment('TEE-M', 50, occurred_at => '2020-01-01 00:00+00');
+
 SELECT sku, outcome, available FROM stock.set_on_hand_batch(
     '[{"sku": "TEE-M", "quantity": "12"}, {"sku": "MUG", "quantity": 3}, {"sku": "CAP", "quantity": -1}]',
     create_missing => true);

@@ -41,6 +41,16 @@ SELECT outcome, status FROM stock.confirm_payment('o2', 'pay-3');
 SELECT order_key, payment_ref, state FROM stock.refunds_due;
 SELECT outcome FROM stock.resolve_payment('o2', 'pay-3');
 
+-- Cash on delivery, for an order that came from another system.
+SELECT order_key, outcome, detail FROM stock.import_orders('[
+    {"order_key": "o5", "status": "pending", "lines": [{"sku": "TEE", "quantity": 1}], "buyer": "ann"},
+    {"order_key": "o6", "status": "lost", "lines": [{"sku": "TEE", "quantity": 1}]}]');
+SELECT outcome, status FROM stock.defer_payment('o5');
+SELECT outcome, status FROM stock.ship('o5');
+SELECT outcome FROM stock.forget_buyer('ann');
+SELECT outcome, status FROM stock.confirm_payment('o5', 'courier-1');
+SELECT outcome FROM stock.forget_buyer('ann');
+
 SELECT order_key, status, cancel_reason, payment_ref FROM stock.orders ORDER BY order_key;
 SELECT sku, available, reserved, allocated, on_hand FROM stock.levels ORDER BY sku;
 SELECT * FROM stock.audit();
