@@ -49,7 +49,7 @@ for my $name (sort keys %$functions)
 		s/ DEFAULT / = /g;
 		s/::[^,]+|"//g;
 	}
-	my $scope = $arguments =~ /, shop text/ ? '' : ' · all shops';
+	my $scope = $arguments =~ /\bshop text/ ? '' : ' · all shops';
 	$arguments =~ s/, shop text = 'default'$//;
 	$result =
 	  $result =~ /^TABLE\((.*)\)$/
