@@ -11,6 +11,7 @@ NEW_UNITS = (
 PLACING = (
     f"{NEW_UNITS} already_cancelled blocked unknown_sale not_in_sale rate_limited"
     " not_eligible accepted_for_review unknown_location from_elsewhere from_several"
+    " with_backorder"
 )
 
 # decrement_cas answers version_conflict only to concurrent callers.
@@ -20,13 +21,15 @@ OUTCOMES = {
     "decrement": f"{KEYED} insufficient version_conflict archived",
     "decrement_cas": f"{KEYED} insufficient archived",
     "increment": f"{KEYED} version_conflict",
-    "set_available": f"{KEYED} version_conflict in_shortfall not_sellable",
+    "set_available": f"{KEYED} version_conflict in_shortfall not_sellable backordered",
     "set_on_hand": f"{KEYED} version_conflict stale_count",
     "set_on_hand_batch": f"ok unknown_sku {WHERE} stale_count invalid duplicate_sku",
     "lock_item": "ok unknown_sku",
     "archive_item": "ok replayed unknown_sku",
     "repair": "replayed unknown_sku",
     "available": "called",
+    "availability": "unknown_sku archived sale_only in_stock backorder out_of_stock",
+    "set_policy": f"ok replayed unknown_sku {WHERE}",
     "expect_inbound": KEYED,
     "send_transfer": (
         "ok replayed key_conflict unknown_sku unknown_location insufficient"
@@ -49,7 +52,7 @@ OUTCOMES = {
         "ok replayed unknown_order unknown_location already_cancelled exceeds_order"
         " insufficient"
     ),
-    "ship": f"{PAID_UNITS} unknown_location in_review insufficient",
+    "ship": f"{PAID_UNITS} unknown_location in_review insufficient backordered",
     "cancel_lines": PAID_UNITS,
     "return_lines": f"{PAID_UNITS} unknown_location",
     "resolve_payment": "ok replayed unknown_order nothing_due",
@@ -68,11 +71,13 @@ OUTCOMES = {
     "take_events": (
         "placed amended paying payment_failed paid cancelled late_payment"
         " duplicate_payment shipped lines_cancelled returned in_review shortfall"
+        " backorder_filled low_stock out_of_stock back_in_stock"
     ),
     "expire_orders": "called",
+    "settle": "called",
     "prune": "called",
     "audit": "called",
-    "health": "shortfalls overdue_inbound",
+    "health": "shortfalls overdue_inbound overdrawn_allowance",
     "reset_stats": "called",
     "grant_access": "called",
     "revoke_access": "called",
@@ -93,13 +98,16 @@ def word_of(row):
     if row.get("ok") and "in_review" in (row.get("detail") or ()):
         return "accepted_for_review"
     if row.get("ok") and "sources" in (row.get("detail") or ()):
-        places = {source["location"] for source in row["detail"]["sources"]}
+        sources = row["detail"]["sources"]
+        if any(source["backordered"] for source in sources):
+            return "with_backorder"
+        places = {source["location"] for source in sources}
         return "from_several" if len(places) > 1 else "from_elsewhere"
     if "hint" in row:
         return None if row["ok"] else row["name"]
     if "allowed" in row:
         return "allowed" if row["allowed"] else "refused"
-    return row.get("outcome") or row.get("phase") or row.get("kind")
+    return row.get("outcome") or row.get("phase") or row.get("kind") or row.get("state")
 
 
 class Coverage:

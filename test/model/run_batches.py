@@ -2,6 +2,7 @@
 
 Twin shops get the same random calls. The only difference is that one gets each
 list of orders as a batch, and the other gets a call for each order.
+The server must run no worker, which would settle one twin before the other.
 """
 
 from collections import Counter, deque
@@ -28,6 +29,7 @@ BETWEEN_BATCHES = ["set_sale", "cancel_order", "increment"] * 3 + [
     "review_order",
 ]
 IF_LOCATED = ["set_location", "move_order", "send_transfer"]
+IF_RULED = ["set_policy"] * 3 + ["expect_inbound"]
 # A batch may raise a version by less, and ids depend on the other shop's.
 INCOMPARABLE = ("shop", "id", "version")
 
@@ -97,6 +99,9 @@ class Round:
             self.compare_view("location_levels")
             for _ in range(5):
                 self.call_both(*self.other_call())
+            if self.calls.chance(0.5):
+                self.settle()
+        self.settle()
         for view in VIEWS:
             self.compare_view(view)
         take = {"subscriber": "all", "max_events": 10000}
@@ -113,9 +118,19 @@ class Round:
     def call_both(self, function, arguments):
         require_same_rows(function, *self.ask_both(Twin.call, function, arguments))
 
+    def settle(self):
+        """The same orders are filled only if both queues are in the same order."""
+        self.log.append(spell("settle", {}))
+        self.database.call("settle", {})
+        self.compare_view("backorders")
+
     def other_call(self):
         """A well-formed call that changes what the next batch will meet."""
-        function = self.calls.one(*BETWEEN_BATCHES, *IF_LOCATED * self.calls.located)
+        function = self.calls.one(
+            *BETWEEN_BATCHES,
+            *IF_LOCATED * self.calls.located,
+            *IF_RULED * self.calls.ruled,
+        )
         arguments = getattr(self.calls, function)()
         if "order_key" in arguments:
             arguments["order_key"] = self.calls.one(*self.calls.order_keys[-15:])
@@ -127,6 +142,8 @@ class Round:
                 "quantity": self.calls.one(3, 25),
                 "location": self.calls.location(1),
             }
+        if function == "set_policy":
+            del arguments["unset"]
         if function == "set_location":
             arguments["location"] = self.calls.one(*LOCATIONS)
         if function == "send_transfer":

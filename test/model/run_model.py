@@ -1,4 +1,7 @@
-"""Random calls of every function, checked against the reference model."""
+"""Random calls of every function, checked against the reference model.
+
+The server must preload stock but run no worker, which would settle at any moment.
+"""
 
 import time
 from contextlib import closing
@@ -75,9 +78,10 @@ class Round:
     def step(self):
         steps = {
             self.call: 100,
-            self.story: 4,
+            self.story: 5,
             self.malformed_call: 2,
             self.expire: 1.5,
+            self.settle: 4,
             self.prune: 0.6,
             self.inspect: 0.8,
             self.outlive_deadline: 0.4,
@@ -105,6 +109,9 @@ class Round:
 
     def expire(self, calls):
         self.referee.call("expire_orders", {"max_orders": self.small_limit(calls)})
+
+    def settle(self, _):
+        self.referee.call("settle", {})
 
     def prune(self, calls):
         age = calls.one(INSTANT, INSTANT, DAY)
@@ -180,12 +187,14 @@ class Round:
         self.referee.send("ROLLBACK")
 
     def close_shops(self):
-        """Leave nothing for a later round's expire_orders, prune or health."""
+        """Leave nothing for a later round's expire_orders, settle, prune or health."""
         shops = self.model.shops
         call, view = self.database.call, self.database.view
         for row in view("orders", shops):
             if row["status"] in ("pending", "paying"):
                 call("cancel_order", pick(row, "order_key", force=True))
+        for row in view("backorders", shops):
+            call("cancel_lines", pick(row, "order_key"))
         for row in view("refunds_due", shops):
             call("resolve_payment", pick(row, "order_key", "payment_ref"))
         for row in view("location_levels", shops):
@@ -200,6 +209,7 @@ class Round:
             call("end_sale", pick(row, "sale_key"))
         for row in view("subscribers", shops):
             call("unsubscribe", pick(row, "subscriber"))
+        call("settle", {})
         call("prune", {"older_than": INSTANT})
 
 

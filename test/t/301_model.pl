@@ -7,8 +7,8 @@ use IPC::Run ();
 use StockTest;
 use Test::More;
 
-# The tests decide when overdue orders are cancelled.
-my $node = start_node('model', conf => 'stock.expiry = off');
+# Without a worker, the tests decide when orders expire and when levels are settled.
+my $node = start_node('model', conf => 'max_worker_processes = 0');
 $node->safe_psql('postgres', 'CREATE DATABASE batches');
 $node->safe_psql('batches',  'CREATE EXTENSION stock');
 

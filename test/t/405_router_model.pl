@@ -7,7 +7,8 @@ use StockRouter;
 use StockTest;
 use Test::More;
 
-my @nodes  = map { start_node("model$_", conf => 'stock.expiry = off') } 0 .. 1;
+# Without a worker, the model decides when orders expire and when levels are settled.
+my @nodes  = map { start_node("model$_", conf => 'max_worker_processes = 0') } 0 .. 1;
 my @shards = map { create_shard($nodes[ $_ % 2 ], "shard$_") } 0 .. 2;
 my $router = create_router($nodes[0], 'router', \@shards);
 

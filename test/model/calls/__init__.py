@@ -14,6 +14,7 @@ from .inbound import InboundCalls
 from .levels import LevelCalls
 from .orders import OrderCalls
 from .parts import DAY, HOUR, LOCATIONS, SALE_SKUS, SALES, SKUS
+from .policies import PolicyCalls
 from .sales import SaleCalls
 from .services import ServiceCalls
 
@@ -25,7 +26,9 @@ BAD_VALUES = {
     "location": BAD_NAMES[1:],
     "locations": [[], *(["east", name] for name in BAD_NAMES)],
     "occurred_at": [clock() + 400 * DAY],
-    "quantity": [-1, MAX_LEVEL + 1],
+    **dict.fromkeys(("quantity", "backorder_limit"), [-1, MAX_LEVEL + 1]),
+    **dict.fromkeys(("safety_stock", "low_stock"), [-1, MAX_LEVEL + 1]),
+    "unset": [["colour"]],
     "ttl": [timedelta(0), -HOUR, 367 * DAY],
     "lines": BAD_LINES,
     "context": [{"colour": "red"}, {"ip": "nowhere"}],
@@ -44,6 +47,7 @@ WEIGHTS = {
     "archive_item": 3,
     "repair": 1,
     "available": 1,
+    "availability": 3,
     "place_order": 12,
     "place_cart": 12,
     "place_batch": 4,
@@ -79,7 +83,8 @@ ONLY_IF_LOCATED = {
     "receive_inbound": 6,
     "close_inbound": 1.5,
 }
-WEIGHTS |= ONLY_IF_LOCATED
+ONLY_IF_RULED = {"set_policy": 6}
+WEIGHTS |= ONLY_IF_LOCATED | ONLY_IF_RULED
 
 # A repeat may differ in one of these. Some are part of a key's request, some not.
 VARIED = (
@@ -93,7 +98,7 @@ VARIED = (
 )
 
 
-class Calls(LevelCalls, InboundCalls, OrderCalls, SaleCalls, ServiceCalls):
+class Calls(LevelCalls, PolicyCalls, InboundCalls, OrderCalls, SaleCalls, ServiceCalls):
     """Makes arguments for one shop, with a method for each function."""
 
     def __init__(self, rng, model, shop_name):
@@ -106,6 +111,7 @@ class Calls(LevelCalls, InboundCalls, OrderCalls, SaleCalls, ServiceCalls):
         if self.history and self.chance(0.18):
             return self.again(*self.one(*self.history[-4:]))
         functions = [f for f in functions if self.located or f not in ONLY_IF_LOCATED]
+        functions = [f for f in functions if self.ruled or f not in ONLY_IF_RULED]
         (function,) = self.rng.choices(functions, [WEIGHTS[f] for f in functions])
         arguments = {**getattr(self, function)(), "shop": self.shop_name}
         if self.chance(0.5):
@@ -135,7 +141,10 @@ class Calls(LevelCalls, InboundCalls, OrderCalls, SaleCalls, ServiceCalls):
                 self.one(8, 20, 40) if len(places) == 1 else self.one(2, 4, 9, 20)
             )
             function = "increment" if number else "create_item"
-            yield function, {"sku": sku, "quantity": quantity, "location": location}
+            level = {"sku": sku, "location": location}
+            yield function, {**level, "quantity": quantity}
+            if self.ruled and self.chance(0.6):
+                yield "set_policy", {**level, **self.policy(0.6)}
 
     def opening(self):
         """The calls that stock a new shop."""

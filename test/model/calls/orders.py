@@ -116,7 +116,11 @@ class OrderCalls(Parts):
 
     def amend_order(self):
         key = self.order_key(
-            is_pending, is_pending_in_sale, is_pending_in_sale, is_pending_whole
+            is_pending,
+            is_pending_in_sale,
+            is_pending_in_sale,
+            is_pending_whole,
+            *[is_waiting] * self.ruled,
         )
         order = self.shop.orders.get(key)
         lines = self.lines(order and order.sale_key)
@@ -133,7 +137,7 @@ class OrderCalls(Parts):
         return order and [location for _, location in holdings(self.shop, order)]
 
     def move_order(self):
-        key = self.order_key(is_open, to_ship, is_spread)
+        key = self.order_key(is_open, to_ship, is_spread, *[is_waiting] * self.ruled)
         skus = self.skus_of(key)
         return {
             "order_key": key,
@@ -142,7 +146,7 @@ class OrderCalls(Parts):
         }
 
     def paid_units(self, *wishes):
-        key = self.order_key(*wishes)
+        key = self.order_key(*wishes, *[is_paid_and_waiting] * self.ruled)
         return {"order_key": key, **self.all_or_lines(self.skus_of(key))}
 
     def ship(self):
@@ -217,3 +221,11 @@ def to_ship_from_several(order):
 
 def is_pending_whole(order):
     return is_pending(order) and not order.split
+
+
+def is_waiting(order):
+    return any(line.backordered for line in order.lines.values())
+
+
+def is_paid_and_waiting(order):
+    return order.status == "paid" and is_waiting(order)

@@ -26,13 +26,18 @@ ODD_LOCATIONS = ["pop-up", "East", "nowhere"]
 
 
 class Parts:
-    """Draws values for one shop. One that is not `located` never names a location."""
+    """Draws values for one shop.
+
+    One that is not `located` never names a location, and one that is not `ruled`
+    never sets a policy.
+    """
 
     def __init__(self, rng, model, shop_name):
         self.rng = rng
         self.model = model
         self.shop_name = shop_name
         self.located = self.chance(0.7)
+        self.ruled = self.chance(0.7)
         self.moments = [clock()]
         self.order_keys = ["0"]
         self.keys = ["0"]  # the same in each namespace, to show that they never meet

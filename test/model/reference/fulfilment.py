@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from .holdings import first_of, given_up, hold, holdings, release
+from .backorders import give_up, given_up
+from .holdings import first_of, hold, holdings
 from .locations import check_known
 from .orders import announce, cancel, keyed_transition, transition
-from .shop import Refusal, Replay, refuse_skus, summed
+from .shop import Malformed, Refusal, Replay, refuse_skus, summed
 from .sourcing import all_at, by_sku, check_stock
 
 
@@ -25,9 +26,10 @@ def move_order(shop, order, location, lines=None):
     if not missing:
         raise Replay
     check_stock(shop, all_at(location, missing))
-    for (sku, old), units in given_up(shop, order, missing, keeping=location).items():
-        release(shop, order, {(sku, old): units}, "move")
+    plans = given_up(shop, order, missing, keeping=location)
+    for (sku, _), units in (Counter(plans.held) + Counter(plans.backordered)).items():
         hold(shop, order, {(sku, location): units}, "move")
+    give_up(shop, order, plans, "move")
 
 
 def only_at(location, plan):
@@ -56,11 +58,25 @@ def picked(shop, held, wanted):
     )
 
 
+def check_arrived(wanted, held, awaited):
+    """Refuse a parcel that lacks only backordered units. All are units by SKU."""
+    if wanted is None and awaited and not held:
+        raise Refusal("backordered")
+    lacking = Counter(wanted) - held
+    if lacking <= awaited:
+        refuse_skus("backordered", list(lacking))
+
+
 @keyed_transition
 def ship(shop, order, wanted, key, location=None):
     check_known(shop, location)
     held = only_at(location, holdings(shop, order))
     shipped = only_at(location, holdings(shop, order, "shipped"))
+    awaited = holdings(shop, order, "backordered")
+    if awaited and order.status == "paid":
+        if key is None:
+            raise Malformed
+        check_arrived(wanted, by_sku(held), by_sku(only_at(location, awaited)))
     wanted = choose(order, wanted, held, shipped)
     if order.review == "open":
         raise Refusal("in_review")
@@ -76,7 +92,7 @@ def ship(shop, order, wanted, key, location=None):
 
 
 def free_units(shop, order, wanted, **origin):
-    release(shop, order, given_up(shop, order, wanted), "cancel_lines", **origin)
+    give_up(shop, order, given_up(shop, order, wanted), "cancel_lines", **origin)
     for sku, units in wanted.items():
         order.lines[sku].cancelled += units
         order.count_for_sale(sku, -units)
@@ -87,7 +103,7 @@ def free_units(shop, order, wanted, **origin):
 @keyed_transition
 def cancel_lines(shop, order, wanted, key, reason=None):
     cancelled = any(line.cancelled for line in order.lines.values())
-    wanted = choose(order, wanted, holdings(shop, order), cancelled)
+    wanted = choose(order, wanted, holdings(shop, order, "unshipped"), cancelled)
     free_units(shop, order, wanted, idempotency_key=key, reason=reason)
 
 

@@ -13,12 +13,17 @@ class Source:
     """What a line has from one location."""
 
     held: int = 0
+    backordered: int = 0
     shipped: int = 0
     returned: int = 0
 
     @property
     def unreturned(self):
         return self.shipped - self.returned
+
+    @property
+    def unshipped(self):
+        return self.held + self.backordered
 
 
 @dataclass
@@ -27,6 +32,10 @@ class Line:
     counted: int = 0  # units that the order's sale has sold
     cancelled: int = 0
     sources: dict = field(default_factory=lambda: defaultdict(Source))
+
+    @property
+    def backordered(self):
+        return sum(source.backordered for source in self.sources.values())
 
     @property
     def shipped(self):
@@ -47,7 +56,7 @@ def sources(shop, order):
     for sku, line in sorted(order.lines.items()):
         for location in preferred:
             source = line.sources.get(location)
-            if source and (source.held or source.shipped):
+            if source and (source.unshipped or source.shipped):
                 yield sku, location, source
 
 
@@ -69,10 +78,8 @@ def first_of(plan, wanted):
     return part
 
 
-def given_up(shop, order, wanted, keeping=None):
-    """Plan which units the order lets go, of those that are not at `keeping`."""
-    held = reversed(holdings(shop, order).items())
-    return first_of({at: units for at, units in held if at[1] != keeping}, wanted)
+def from_last(plan, wanted):
+    return first_of(dict(reversed(plan.items())), wanted)
 
 
 def hold(shop, order, plan, kind, sign=1, **origin):
@@ -91,7 +98,13 @@ def release(shop, order, plan, kind, **origin):
 def reported_sources(shop, order):
     """A placement's detail.sources, which is left out if it would tell nothing."""
     rows = [
-        {"sku": sku, "location": at, "quantity": s.held + s.shipped, "backordered": 0}
-        for sku, at, s in sources(shop, order)
+        {
+            "sku": sku,
+            "location": location,
+            "quantity": source.held + source.shipped,
+            "backordered": source.backordered,
+        }
+        for sku, location, source in sources(shop, order)
     ]
-    return rows if any(row["location"] != DEFAULT for row in rows) else None
+    telling = any(row["location"] != DEFAULT or row["backordered"] for row in rows)
+    return rows if telling else None

@@ -37,14 +37,6 @@ class Inbound:
         return bool(self.outstanding()) and shop.has_passed(due_at)
 
 
-def incoming(shop, sku, location):
-    return sum(
-        inbound.outstanding().get(sku, 0)
-        for inbound in shop.inbound.values()
-        if sku in inbound.lines and inbound.lines[sku].location == location
-    )
-
-
 def repeat(inbound, request, due_at):
     if inbound.request != request:
         raise Refusal("key_conflict")
@@ -64,7 +56,7 @@ def announce(shop, key, lines, origin, location, due_at, occurred_at=None):
     bound_for = {sku: meant(shop, sku, location) for sku in wanted}
     refuse_skus("location_required", [sku for sku in wanted if bound_for[sku] is None])
     if origin is not None:
-        check_stock(shop, all_at(origin, wanted), "free")
+        check_stock(shop, all_at(origin, wanted), "removable")
         terms = {"inbound_key": key, "occurred_at": occurred_at}
         for sku, units in wanted.items():
             shop.move(sku, origin, "transfer", on_hand=-units, **terms)

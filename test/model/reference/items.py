@@ -6,7 +6,7 @@ from .expected import Between, exactly, total
 
 DEFAULT = "default"
 MAX_LEVEL = 10**15
-FIGURES = ("available", "reserved", "allocated", "withheld", "shortfall", "on_hand")
+FIGURES = "available reserved allocated withheld shortfall on_hand backordered".split()
 
 # Each delta of a movement, and the attribute of a Level that they add up to.
 DELTAS = {
@@ -25,15 +25,36 @@ class Location:
 
 
 @dataclass
+class Policy:
+    """A level's rules, as they are when unset."""
+
+    safety_stock: int = 0
+    low_stock: int = None
+    backorder_limit: int = 0
+    sell_incoming: bool = False
+
+
+@dataclass
+class Backorder:
+    order_key: str
+    quantity: int
+    since: Between
+
+
+@dataclass
 class Level:
-    """Three numbers; the other figures follow from them and the location."""
+    """Four numbers and a queue; the other figures follow from them and the rules."""
 
     location: Location
+    policy: Policy = field(default_factory=Policy)
     on_hand: int = 0
     reserved: int = 0
     allocated: int = 0
+    buffer: int = 0  # the free units that serve as safety stock
+    queue: list = field(default_factory=list)  # of Backorder, the oldest first
+    reported: str = None  # ok, low or out, as the alerts have it
     version: Between = field(default_factory=lambda: exactly(0))
-    has_moved: bool = False
+    is_used: bool = False  # it has had a movement or a rule
     counted_at: Between = None  # a count from before this is stale
     ledger: list = field(default_factory=list)
     carried: dict = None  # the movement that stands for the pruned ones
@@ -43,16 +64,50 @@ class Level:
         return max(0, self.on_hand - self.reserved - self.allocated)
 
     @property
-    def withheld(self):
-        return 0 if self.location.sellable else self.free
+    def shortfall(self):
+        return max(0, self.reserved + self.allocated - self.on_hand)
+
+    @property
+    def debt(self):
+        """What units that come in have to make up for first."""
+        return self.shortfall + self.policy.safety_stock - self.buffer
+
+    @property
+    def backordered(self):
+        return sum(backorder.quantity for backorder in self.queue)
+
+    @property
+    def earmarked(self):
+        """The units that are here for backorders, and wait for the fill."""
+        return min(self.free - self.buffer, self.backordered)
+
+    @property
+    def removable(self):
+        """What a decrement or a transfer may take."""
+        return self.free - self.earmarked
+
+    @property
+    def surplus(self):
+        return self.removable - self.buffer
 
     @property
     def available(self):
-        return self.free - self.withheld
+        return self.surplus if self.location.sellable else 0
 
     @property
-    def shortfall(self):
-        return max(0, self.reserved + self.allocated - self.on_hand)
+    def withheld(self):
+        return self.free - self.available
+
+    def top_up_buffer(self, units):
+        self.buffer = min(self.buffer + units, self.policy.safety_stock)
+
+    def adjust_buffer(self, before, spare_earmarked):
+        """Units that come go to the buffer first. Those that go leave it last."""
+        if self.free > before.free:
+            self.top_up_buffer(self.free - before.free)
+        else:
+            spared = before.earmarked if spare_earmarked else 0
+            self.buffer = min(self.buffer, self.free - spared)
 
 
 @dataclass

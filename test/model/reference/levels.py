@@ -68,7 +68,7 @@ def create_item(shop, sku, quantity=0, location=None):
 
 @keyed
 def decrement(shop, sku, location, quantity, **origin):
-    check_stock(shop, {(sku, location): quantity}, "free")
+    check_stock(shop, {(sku, location): quantity}, "removable")
     shop.move(sku, location, "decrement", on_hand=-quantity, **origin)
 
 
@@ -91,7 +91,9 @@ def set_available(shop, sku, location, quantity, **origin):
         raise Refusal("in_shortfall")
     if quantity and not level.location.sellable:
         raise Refusal("not_sellable")
-    units = quantity - level.available
+    if quantity and level.backordered:
+        raise Refusal("backordered")
+    units = quantity - level.available + (level.debt if quantity else 0)
     shop.move(sku, location, "set_available", on_hand=units, **origin)
     shop.level(sku, location).counted_at = shop.now()
 

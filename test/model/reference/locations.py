@@ -28,7 +28,7 @@ def meant(shop, sku, location, selling=False):
     if location is not None:
         return location
     levels = shop.items[sku].levels if sku in shop.items else {}
-    used = [name for name, level in levels.items() if level.has_moved]
+    used = [name for name, level in levels.items() if level.is_used]
     if not used:
         return next(iter(levels)) if len(levels) == 1 else DEFAULT
     if selling and len(used) > 1:

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from . import sales
+from .backorders import give_up, given_up, take
 from .expected import AnyOrder, Between, Having, Only
-from .holdings import Line, given_up, hold, holdings, release, reported_sources
+from .holdings import Line, holdings, reported_sources
 from .locations import by_preference, check_known
 from .shop import Refusal, Replay, summed, verdict
 from .sourcing import source
@@ -127,7 +128,7 @@ def place(
             raise Refusal("already_cancelled")
         raise Replay
     sale = admit(shop, wanted, buyer, sale_key, context, locations)
-    plan = source(shop, wanted, locations, split)
+    plans = source(shop, wanted, locations, split)
 
     address = context.get("address")
     deadline = shop.now() + (ttl or (sale and sale.ttl) or shop.settings["order_ttl"])
@@ -142,7 +143,7 @@ def place(
     for sku, units in wanted.items():
         order.lines[sku] = Line(units)
         order.count_for_sale(sku, units)
-    hold(shop, order, plan, "reserve")
+    take(shop, order, plans, "reserve")
 
 
 def place_cart(shop, order_key, **arguments):
@@ -163,7 +164,8 @@ def place_batch(shop, orders):
 def cancel(shop, order, reason):
     for sku, line in order.lines.items():
         order.count_for_sale(sku, -line.quantity)
-    release(shop, order, holdings(shop, order), "release", reason=reason)
+    everything = given_up(shop, order, order.quantities())
+    give_up(shop, order, everything, "release", reason=reason)
     if order.payment_ref is not None:
         order.payments[order.payment_ref] = "abandoned"
     if order.review == "open":
@@ -240,7 +242,9 @@ def keyed_transition(rule):
 
 def source_more(shop, order, added, dropped):
     """An order that may not be split adds units where it keeps some."""
-    kept = {place for _, place in Counter(holdings(shop, order)) - Counter(dropped)}
+    left = Counter(holdings(shop, order, "unshipped"))
+    left -= Counter(dropped.held) + Counter(dropped.backordered)
+    kept = {place for _, place in left}
     listed = order.locations
     if kept and not order.split:
         listed = [min(kept, key=by_preference(shop, listed).index)]
@@ -266,12 +270,12 @@ def amend_order(shop, order, wanted, key):
         net = sum(order.sale_units(sku, units) for sku, units in changes.items())
         sales.check_caps(sale, order.buyer, net)
     dropped = given_up(shop, order, Counter(held) - Counter(wanted))
-    plan = source_more(shop, order, added, dropped)
+    plans = source_more(shop, order, added, dropped)
 
     for sku, units in changes.items():
         order.lines.setdefault(sku, Line()).quantity += units
         order.count_for_sale(sku, units)
-    release(shop, order, dropped, "amend", idempotency_key=key)
-    hold(shop, order, plan, "amend", idempotency_key=key)
+    give_up(shop, order, dropped, "amend", idempotency_key=key)
+    take(shop, order, plans, "amend", idempotency_key=key)
     order.lines = {sku: order.lines[sku] for sku in wanted}
     announce(shop, "amended", order, wanted)

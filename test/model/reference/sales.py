@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from ipaddress import ip_address, ip_network
 
+from .allowance import orderable
 from .expected import Between, Having, exactly
 from .shop import Malformed, Refusal, Replay, plain_change
 
@@ -60,7 +61,8 @@ def end_sale(shop, sale_key):
 
 
 def remaining(shop, sale):
-    return min(sale.quota_left(), sum(shop.items[sku].available for sku in sale.skus))
+    units = (orderable(shop, sku, name) for sku in sale.skus for name in shop.locations)
+    return min(sale.quota_left(), sum(units))
 
 
 def phase(shop, sale):
@@ -127,15 +129,18 @@ def check_not_blocked(shop, buyer, context):
             raise Refusal("blocked")
 
 
+def is_sale_only(shop, sku):
+    return any(
+        sale.exclusive is not False and not shop.has_passed(sale.ends_at)
+        for sale in shop.sales.values()
+        if sku in sale.skus
+    )
+
+
 def check_not_sale_only(shop, skus, named):
     for sku in skus:
-        if named is None or sku not in named.skus:
-            for sale in shop.sales.values():
-                binds = sale.exclusive is not False and not shop.has_passed(
-                    sale.ends_at
-                )
-                if binds and sku in sale.skus:
-                    raise Refusal("sale_only")
+        if (named is None or sku not in named.skus) and is_sale_only(shop, sku):
+            raise Refusal("sale_only")
 
 
 def count_try(shop, sale_key, buyer, context):

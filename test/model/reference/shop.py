@@ -63,6 +63,10 @@ class Shop:
         """To read only: one that does not exist is empty, and is not kept."""
         return self.items[sku].levels.get(location) or Level(self.locations[location])
 
+    def each_level(self):
+        """The SKU and the location of every level."""
+        return [(sku, name) for sku, item in self.items.items() for name in item.levels]
+
     def open_level(self, sku, location):
         levels = self.items[sku].levels
         if location not in levels:
@@ -82,7 +86,8 @@ class Shop:
         level.reserved += reserved
         level.allocated += allocated
         level.version = above(before.version)
-        level.has_moved = True
+        level.is_used = True
+        level.adjust_buffer(before, spare_earmarked=kind in ("decrement", "transfer"))
         deltas = {
             delta: getattr(level, figure) - getattr(before, figure)
             for delta, figure in DELTAS.items()

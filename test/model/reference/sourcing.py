@@ -3,11 +3,14 @@
 `wanted` is units by SKU. A plan is units by SKU and location.
 """
 
-from collections import Counter
+from collections import Counter, namedtuple
 
+from .allowance import backorderable, orderable
 from .expected import AnyOrder, Having
 from .locations import by_preference
 from .shop import Refusal
+
+Plans = namedtuple("Plans", "held backordered")
 
 
 def shortage(sku, requested, available):
@@ -53,20 +56,30 @@ def in_turn(sku, units, offers):
 
 
 def line_by_line(shop, wanted, usable):
-    plan, short = {}, []
+    plans, short = Plans({}, {}), []
     for sku, units in wanted.items():
         offers = {name: shop.level(sku, name).available for name in usable}
         whole = [name for name in usable if offers[name] >= units]
-        plan |= {(sku, whole[0]): units} if whole else in_turn(sku, units, offers)
-        if units > sum(offers.values()):
-            short.append(shortage(sku, units, sum(offers.values())))
+        plans.held.update(in_turn(sku, units, {whole[0]: units} if whole else offers))
+        rest = units - sum(offers.values())
+        if rest <= 0:
+            continue
+        covering = [name for name in usable if backorderable(shop, sku, name) >= rest]
+        if covering:
+            plans.backordered[sku, covering[0]] = rest
+        else:
+            short.append(shortage(sku, units, units - rest))
     if short:
         raise insufficient(short)
-    return plan
+    return plans
 
 
 def units_missing(short):
     return sum(line["requested"] - line["available"] for line in short)
+
+
+def beyond_allowance(shop, short, location):
+    return [s for s in short if s["requested"] > orderable(shop, s["sku"], location)]
 
 
 def source(shop, wanted, listed, split):
@@ -75,7 +88,10 @@ def source(shop, wanted, listed, split):
     usable = [name for name in allowed if shop.locations[name].sellable]
     misses = [shortages(shop, all_at(name, wanted)) for name in usable]
     if [] in misses:
-        return all_at(usable[misses.index([])], wanted)
+        return Plans(all_at(usable[misses.index([])], wanted), {})
     if split or not usable:
         return line_by_line(shop, wanted, usable)
+    misses = [beyond_allowance(shop, *pair) for pair in zip(misses, usable)]
+    if [] in misses:
+        return line_by_line(shop, wanted, [usable[misses.index([])]])
     raise insufficient(min(misses, key=units_missing))

@@ -1,9 +1,12 @@
 """The functions that span all shops."""
 
+from .allowance import allowance
+from .backorders import fill
 from .expected import Between, Pattern, Undecidable
 from .items import DELTAS
 from .orders import expire, is_overdue
 from .payments import refunds_due
+from .policies import report
 from .sales import blocks_in_force
 
 
@@ -22,6 +25,11 @@ def expire_orders(shops, max_orders=1000):
     for shop, order in due[:max_orders]:
         expire(shop, order)
     return [{"expire_orders": len(due[:max_orders])}]
+
+
+def settle(shops):
+    levels = [(shop, *at) for shop in shops for at in shop.each_level()]
+    return [{"settle": sum(fill(*level) + report(*level) for level in levels)}]
 
 
 def is_finished(shop, order):
@@ -94,6 +102,7 @@ class FailingChecks(Pattern):
         "stuck_payments",
         "event_backlog",
         "overdue_inbound",
+        "overdrawn_allowance",
     }
 
     def __init__(self, names):
@@ -118,4 +127,6 @@ def health(shops):
             failing.add("shortfalls")
         if any(inbound.is_late(shop) for inbound in shop.inbound.values()):
             failing.add("overdue_inbound")
+        if any(allowance(shop, *at) < 0 for at in shop.each_level()):
+            failing.add("overdrawn_allowance")
     return FailingChecks(failing)

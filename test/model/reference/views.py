@@ -4,12 +4,11 @@ from ipaddress import ip_interface
 
 from . import payments as payment_rules
 from . import sales as sale_rules
+from .allowance import covered_at, incoming
 from .holdings import holdings, sources
-from .inbound import incoming
 from .items import FIGURES
+from .policies import UNSET
 from .services import holder
-
-LEVEL_RULES = ("safety_stock", "low_stock", "backorder_limit", "sell_incoming")
 
 
 def columns(source, names):
@@ -22,9 +21,8 @@ def locations(shop):
 
 
 def each_level(shop):
-    for sku, item in shop.items.items():
-        for location, level in item.levels.items():
-            yield {"sku": sku, "location": location}, level
+    for sku, location in shop.each_level():
+        yield {"sku": sku, "location": location}, shop.level(sku, location)
 
 
 def location_levels(shop):
@@ -32,9 +30,11 @@ def location_levels(shop):
         yield {
             **names,
             **{figure: getattr(level, figure) for figure in FIGURES},
-            "backordered": 0,
             "incoming": incoming(shop, **names),
-            **dict.fromkeys(LEVEL_RULES),
+            **{
+                rule: None if value == UNSET[rule] else value
+                for rule, value in vars(level.policy).items()
+            },
             **columns(level, "version counted_at"),
         }
 
@@ -44,7 +44,6 @@ def levels(shop):
         yield {
             "sku": sku,
             **{figure: item.total(figure) for figure in FIGURES},
-            "backordered": 0,
             "incoming": sum(incoming(shop, sku, location) for location in item.levels),
             **columns(item, "archived version"),
         }
@@ -81,12 +80,12 @@ def orders(shop):
 def order_lines(shop):
     for key, order in shop.orders.items():
         for sku, line in order.lines.items():
+            held = line.unshipped - line.backordered
             yield {
                 "order_key": key,
                 "sku": sku,
-                **columns(line, "quantity shipped cancelled returned"),
-                "to_ship": line.unshipped if order.status == "paid" else 0,
-                "backordered": 0,
+                **columns(line, "quantity shipped cancelled returned backordered"),
+                "to_ship": held if order.status == "paid" else 0,
             }
 
 
@@ -94,7 +93,7 @@ def order_sources(shop):
     for key, order in shop.orders.items():
         for sku, location, source in sources(shop, order):
             names = {"order_key": key, "sku": sku, "location": location}
-            yield {**names, **columns(source, "held shipped"), "backordered": 0}
+            yield {**names, **columns(source, "held backordered shipped")}
 
 
 def pick_list(shop):
@@ -103,6 +102,15 @@ def pick_list(shop):
             for (sku, location), units in holdings(shop, order).items():
                 names = {"order_key": key, "sku": sku, "location": location}
                 yield {**names, "quantity": units, "since": order.paid_at}
+
+
+def backorders(shop):
+    for names, level in each_level(shop):
+        place = 0
+        for backorder in level.queue:
+            place += backorder.quantity
+            due_at = covered_at(shop, **names, place=place)
+            yield {**names, **vars(backorder), "due_at": due_at}
 
 
 def payment_rows(shop, fates):
@@ -172,6 +180,7 @@ VIEWS = {
         order_lines,
         order_sources,
         pick_list,
+        backorders,
         payments,
         refunds_due,
         stuck_payments,

@@ -1,113 +1,14 @@
-"""Short runs of calls that lead to states which chance alone seldom reaches.
+"""Stories of a shop with several locations."""
 
-A story only chooses calls. The model judges them like any others, whether or
-not the shop's state lets the story go as planned.
-"""
-
-from calls.parts import DAY, INSTANT, LOCATIONS, PLAIN_SKUS, REFS
+from calls.parts import DAY, LOCATIONS, PLAIN_SKUS
 from database import clock
-from reference.sales import RULES
 
-SALE = "story"
+from .orders import placing
+
 TAKE_A_LOCATION = (
     "create_item decrement decrement_cas increment set_available set_on_hand"
     " set_on_hand_batch expect_inbound receive_inbound move_order ship return_lines"
 ).split()
-
-
-def open_sale(calls, sku, **rules):
-    unset = [rule for rule in RULES if rules.get(rule) is None and rule != "exclusive"]
-    sale = {"sale_key": SALE, "skus": [sku], "exclusive": False}
-    yield "set_sale", {**sale, **rules, "unset": unset}
-    yield "increment", {"sku": sku, "quantity": 6, "location": calls.location_of(sku)}
-
-
-def placing(calls, key, sku, quantity=2, **terms):
-    """An order of one line, by any of the three functions."""
-    line = {"sku": sku, "quantity": quantity}
-    order = {"order_key": key, "lines": [line], **terms}
-    return calls.one(
-        ("place_order", {"order_key": key, **line, **terms}),
-        ("place_cart", order),
-        ("place_batch", {"orders": [order]}),
-    )
-
-
-def rules_tighten(calls, key, sku):
-    terms = {"sale_key": SALE, "buyer": "story"}
-    yield from open_sale(calls, sku)
-    yield placing(calls, key, sku, **terms)
-    tighter = [
-        {"quantity": 2},
-        {"per_buyer": 2},
-        {"starts_at": calls.moments[0] + DAY},
-        {"ends_at": calls.moments[0]},
-    ]
-    for rule in tighter[: calls.one(2, 3, 4, 4)]:
-        yield "set_sale", {"sale_key": SALE, **rule}
-        yield "sale_status", {"sale_key": SALE}
-        lines = [{"sku": sku, "quantity": calls.one(3, 3, 4, 1)}]
-        yield "amend_order", {"order_key": key, "lines": lines}
-        yield placing(calls, calls.new_order_key(), sku, **terms)
-
-
-def same_address(calls, key, sku):
-    terms = {"sale_key": SALE, "context": {"address": "3 Hill Way"}}
-    window = calls.one(None, DAY, DAY, INSTANT)
-    order = {"order_key": key}
-    yield from open_sale(calls, sku, max_per_address=1, address_window=window)
-    yield placing(calls, calls.new_order_key(), sku, **terms)
-    yield placing(calls, key, sku, **terms)
-    if calls.chance(0.7):
-        yield "confirm_payment", {**order, "payment_ref": "p1"}
-    for _ in range(2):
-        yield "ship", order
-        yield "review_order", {**order, "approve": calls.chance(0.4)}
-    yield "resolve_payment", {**order, "payment_ref": "p1"}
-
-
-def goods_go_missing(calls, key, sku):
-    order = {"order_key": key}
-    yield placing(calls, key, sku)
-    yield "confirm_payment", {**order, "payment_ref": "p1"}
-    level = {"sku": sku, "location": calls.location(1, calls.held_at(key))}
-    yield "set_on_hand", {**level, "quantity": calls.one(0, 1)}
-    yield "set_available", {**level, "quantity": calls.one(0, 5, 5)}
-    yield "ship", order
-    yield "increment", {**level, "quantity": calls.one(1, 20)}
-    yield calls.one("ship", "cancel_lines"), order
-    for _ in range(2):
-        yield "return_lines", {**order, "restock": calls.chance(0.5)}
-
-
-def payment_comes_late(calls, key, sku):
-    order = {"order_key": key}
-    yield placing(calls, key, sku, ttl=INSTANT)
-    yield calls.one(
-        ("extend_order", {**order, "ttl": DAY}),
-        ("amend_order", {**order, "lines": [{"sku": sku, "quantity": 1}]}),
-        ("fail_payment", {**order, "payment_ref": calls.one(None, *REFS)}),
-    )
-    yield placing(calls, key, sku)
-    for function in ("confirm_payment", "resolve_payment") * 2:
-        yield function, {**order, "payment_ref": "p1"}
-
-
-def gateway_stutters(calls, key, sku):
-    yield placing(calls, key, sku)
-    for _ in range(8):
-        function = calls.one("begin_payment", "fail_payment")
-        yield function, {"order_key": key, "payment_ref": calls.one(None, *REFS)}
-
-
-def counts_cross(calls, _, sku):
-    """An older count is stale only at the location of the newer one."""
-    level = {"sku": sku, "quantity": 12, "location": calls.location_of(sku)}
-    earlier = {"counted_at": clock()}
-    yield "set_on_hand", level
-    yield "set_on_hand", {**level, **earlier, "location": calls.location_of(sku)}
-    counts = [level, {**level, "location": calls.location_of(sku)}]
-    yield "set_on_hand_batch", {"counts": counts[: calls.one(1, 2)], **earlier}
 
 
 def scatter(calls, sku):
@@ -228,14 +129,6 @@ def location_is_wrong(calls, *_):
 
 
 STORIES = (
-    rules_tighten,
-    same_address,
-    goods_go_missing,
-    payment_comes_late,
-    gateway_stutters,
-    counts_cross,
-)
-IF_LOCATED = (
     order_is_spread,
     order_is_spread,
     order_stays_whole,
@@ -243,11 +136,3 @@ IF_LOCATED = (
     transfer_is_damaged,
     location_is_wrong,
 )
-
-
-def tell(calls):
-    story = calls.one(*STORIES, *IF_LOCATED * calls.located)
-    for function, arguments in story(
-        calls, calls.new_order_key(), calls.one(*PLAIN_SKUS)
-    ):
-        yield function, {**arguments, "shop": calls.shop_name}
