@@ -4,6 +4,7 @@ An activity that yields is interleaved with the client's others, so that orders
 stay open for a while. The run may end at any call.
 """
 
+from collections import Counter
 from datetime import timedelta
 
 from database import clock
@@ -17,6 +18,15 @@ OPENING_STOCK = {
     "counted": 20,  # recounted at random, so it has shortfalls
     "seat": 5,  # only ever lent
     "drop": 10**9,  # the same, under a sale's rules
+    "ticket": 3,  # the same, with safety stock and backorders
+    "early": 10,  # ordered faster than it comes, so its queue grows
+}
+POLICIES = {
+    "scarce": {"low_stock": 5},
+    "rare": {"low_stock": 0},
+    "counted": {"low_stock": 8, "safety_stock": 3, "backorder_limit": 6},
+    "ticket": {"low_stock": 1, "safety_stock": 1, "backorder_limit": 4},
+    "early": {"safety_stock": 2, "backorder_limit": 10**9, "sell_incoming": True},
 }
 SALE = {"sale_key": "sale", "skus": ["drop"], "quantity": 6, "per_buyer": 3}
 SUBSCRIBER = {"subscriber": "mail", "kinds": ["placed", "paid"]}
@@ -27,6 +37,10 @@ CALLS_PER_SHARED_KEY = 60
 
 def or_insufficient(skus):
     return "ok" if set(skus) == {"plenty"} else "ok insufficient"
+
+
+def takes_backorders(sku):
+    return "backorder_limit" in POLICIES.get(sku, {})
 
 
 def as_lines(units):
@@ -154,9 +168,11 @@ class Order:
 
     def move(self, function, column, units, on_hand_sign=0, **more):
         key = self.client.new_key()
-        allowed = (
-            "ok insufficient" if "counted" in units and function == "ship" else "ok"
-        )
+        allowed = "ok"
+        if function == "ship" and "counted" in units:
+            allowed += " insufficient"
+        if function == "ship" and any(map(takes_backorders, units)):
+            allowed += " backordered"
         request = {"lines": as_lines(units), "idempotency_key": key, **more}
         if not self.change(function, allowed, **request)["ok"]:
             return False
@@ -249,13 +265,19 @@ def purchase_in_batch(client, shop):
             yield from finish_pending(order, client.rng)
 
 
+def capacity_of(sku):
+    rules = Counter(POLICIES.get(sku))
+    return OPENING_STOCK[sku] - rules["safety_stock"] + rules["backorder_limit"]
+
+
 def borrow(client, shop):
     """Hold units of something with a fixed capacity, and give them all back."""
     rng, order = client.rng, Order(client, shop)
     units, buyer = rng.randint(1, 3), rng.choice(("ann", "bo", "cy"))
-    if rng.random() < 0.4:
-        capacities = {"seats": OPENING_STOCK["seat"]}
-        placed = order.place({"seat": units}, "ok insufficient")
+    sku = rng.choices(("seat", "ticket", "drop"), (2, 2, 3))[0]
+    if sku != "drop":
+        capacities = {sku: capacity_of(sku)}
+        placed = order.place({sku: units}, "ok insufficient")
     else:
         capacities = {
             "the quota": SALE["quantity"],
@@ -270,8 +292,8 @@ def borrow(client, shop):
     way_back = rng.choice(("cancel", "cancel", "cancel_lines", "return"))
     if way_back != "cancel":
         order.transition("confirm_payment", payment_ref="pay")
-    if way_back == "return":
-        order.ship()
+    if way_back == "return" and not order.ship():
+        way_back = "cancel_lines"
     for what, capacity in capacities.items():
         client.journal.holds.append(((shop, what), capacity, units, since, clock()))
     if way_back == "cancel":
@@ -372,7 +394,7 @@ ACTIVITIES = {
     purchase: 16,
     pay_at_deadline: 5,
     purchase_in_batch: 1.5,
-    borrow: 12,
+    borrow: 16,
     double_submit: 5,
     contest_order: 6,
     hold_lease: 4,

@@ -75,6 +75,7 @@ class Journal:
     refunds: set = field(default_factory=set)  # shop, key, payment_ref
     firsts: Counter = field(default_factory=Counter)  # answers that were not replays
     holds: list = field(default_factory=list)  # what, capacity, units, since, until
+    turns: dict = field(default_factory=dict)  # shop, key: when sent and answered
     grants: list = field(default_factory=list)  # shop, token, expires_at
     events: Counter = field(default_factory=Counter)  # shop, key, kind
     events_in_doubt: set = field(default_factory=set)  # their COMMIT was not answered

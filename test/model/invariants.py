@@ -66,24 +66,33 @@ def check_ledger(database, journal):
     )
 
 
+def awaited_units(database):
+    """No answer tells a client when its backorder is filled."""
+    units = Counter()
+    for row in database.view("backorders", SHOPS):
+        units[row["shop"], row["order_key"], row["sku"]] += row["quantity"]
+    return units
+
+
 def check_levels(database, journal):
     on_hand = {(shop, sku): n for shop in SHOPS for sku, n in OPENING_STOCK.items()}
-    reserved, allocated = Counter(), Counter()
+    reserved, allocated, backordered = Counter(), Counter(), Counter()
     for (shop, _, sku), delta in journal.movements.items():
         on_hand[shop, sku] += delta
+    awaited = awaited_units(database)
     for (shop, key), status in statuses(journal).items():
+        if status == "cancelled":
+            continue
+        promised = allocated if status == "paid" else reserved
         for sku, line in journal.orders[shop, key]["lines"].items():
-            if status == "paid":
-                allocated[shop, sku] += (
-                    line["quantity"] - line["shipped"] - line["cancelled"]
-                )
-            elif status != "cancelled":
-                reserved[shop, sku] += line["quantity"]
+            unshipped = line["quantity"] - line["shipped"] - line["cancelled"]
+            promised[shop, sku] += unshipped - awaited[shop, key, sku]
+            backordered[shop, sku] += awaited[shop, key, sku]
     require_rows(
         database,
         "promised units",
-        "SELECT shop, sku, reserved, allocated FROM stock.levels",
-        ((*item, reserved[item], allocated[item]) for item in on_hand),
+        "SELECT shop, sku, reserved, allocated, backordered FROM stock.levels",
+        ((*i, reserved[i], allocated[i], backordered[i]) for i in on_hand),
     )
     require_rows(
         database,
@@ -94,7 +103,7 @@ def check_levels(database, journal):
 
 
 def check_capacities(journal):
-    """Seats, quota, buyers' caps and leases were never exceeded, even briefly.
+    """Seats, tickets, quota, buyers' caps and leases were never exceeded, even briefly.
 
     A hold is noted from the answer that granted it until just before the call
     that gives it back, so the real one was at least as long.

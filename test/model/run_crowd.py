@@ -11,13 +11,17 @@ import time
 import traceback
 from contextlib import closing
 
+import activities
 import invariants
-from activities import ACTIVITIES, OPENING_STOCK, SALE, SHOPS, SUBSCRIBER
+import preorders
+import settled
+from activities import OPENING_STOCK, POLICIES, SALE, SHOPS, SUBSCRIBER
 from client import Client, Finished, Journal, Tickets, connect, wait_until
 from database import spell
 from referee import require_none
 from rounds import option_parser
 
+ACTIVITIES = activities.ACTIVITIES | preorders.ACTIVITIES
 OPEN_ACTIVITIES = 5
 MIN_PHASES = 5
 
@@ -33,6 +37,9 @@ MUST_HAPPEN = (
     ("set_available", "version_conflict"),
     ("acquire_lease", "held"),
     ("return_lines", "ok"),
+    ("ship", "backordered"),
+    "left waiting",
+    *settled.WATCHER["kinds"],
 )
 
 
@@ -43,8 +50,11 @@ def open_shops(database):
             database.call(
                 "create_item", {"sku": sku, "quantity": quantity, "shop": shop}
             )
+        for sku, rules in POLICIES.items():
+            database.call("set_policy", {"sku": sku, **rules, "shop": shop})
         database.call("set_sale", {**SALE, "shop": shop})
-        database.call("subscribe", {**SUBSCRIBER, "shop": shop})
+        for subscriber in (SUBSCRIBER, settled.WATCHER):
+            database.call("subscribe", {**subscriber, "shop": shop})
 
 
 def keep_busy(client):
@@ -129,7 +139,8 @@ def report(options, journal, seconds):
         f" and {figures['replayed after a crash']} retries were replays\n"
         f"checked: {len(journal.orders)} orders, {len(journal.movements)} movements,"
         f" {len(journal.refunds)} refunds, {len(journal.grants)} leases,"
-        f" {len(journal.events)} events"
+        f" {len(journal.events)} events, {figures['backorder_filled']} fills,"
+        f" {sum(figures[kind] for kind in settled.ALERTS)} alerts"
     )
 
 
@@ -152,7 +163,9 @@ def main():
 
     database = connect(options.dsn)
     wait_for_expiry(database)
+    settled.wait_for_fills(database)
     invariants.check_all(database, journal)
+    settled.check_all(database, journal)
     required = MUST_HAPPEN + (("unanswered",) if options.crashes else ())
     require_none("never happened", [f for f in required if not journal.figures[f]])
     report(options, journal, seconds)
