@@ -60,7 +60,7 @@ def set_on_hand_batch(
     def count_row(sku, location, quantity):
         if quantity is None:
             raise Refusal("invalid")
-        if listed[sku, location] > 1:
+        if listed[sku, location] > 1 and location in shop.locations:
             raise Refusal("duplicate_sku")
         is_new = create_missing and sku not in shop.items
         if is_new:

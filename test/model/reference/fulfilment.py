@@ -27,8 +27,7 @@ def move_order(shop, order, location, lines=None):
         raise Replay
     check_stock(shop, all_at(location, missing))
     plans = given_up(shop, order, missing, keeping=location)
-    for (sku, _), units in (Counter(plans.held) + Counter(plans.backordered)).items():
-        hold(shop, order, {(sku, location): units}, "move")
+    hold(shop, order, all_at(location, missing), "move")
     give_up(shop, order, plans, "move")
 
 
