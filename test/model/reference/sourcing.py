@@ -91,7 +91,7 @@ def source(shop, wanted, listed, split):
         return Plans(all_at(usable[misses.index([])], wanted), {})
     if split or not usable:
         return line_by_line(shop, wanted, usable)
-    misses = [beyond_allowance(shop, *pair) for pair in zip(misses, usable)]
-    if [] in misses:
-        return line_by_line(shop, wanted, [usable[misses.index([])]])
-    raise insufficient(min(misses, key=units_missing))
+    unserved = [beyond_allowance(shop, *pair) for pair in zip(misses, usable)]
+    if [] in unserved:
+        return line_by_line(shop, wanted, [usable[unserved.index([])]])
+    raise insufficient(unserved[misses.index(min(misses, key=units_missing))])
