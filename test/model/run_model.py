@@ -96,8 +96,9 @@ class Round:
         self.referee.call(*calls.draw(self.functions))
 
     def story(self, calls):
-        for call in stories.tell(calls):
-            self.referee.call(*call)
+        for function, arguments in stories.tell(calls):
+            if not (self.options.router and function in NOT_ROUTED):
+                self.referee.call(function, arguments)
 
     def malformed_call(self, calls):
         function, arguments = calls.draw(self.functions)
