@@ -54,3 +54,10 @@ SELECT * FROM stock.expect_inbound('ship', '[{"sku": "game", "quantity": 4}]');
 SELECT * FROM stock.place_order('awaiting', 'game', 4, ttl => '1 day');
 SELECT * FROM stock.increment('game', 1);
 SELECT stock.settle();
+
+SELECT * FROM stock.create_item('ink');
+SELECT * FROM stock.increment('ink', 5, occurred_at => now() - interval '3 hours');
+SELECT * FROM stock.decrement('ink', 4, occurred_at => now() - interval '1 hour');
+SELECT * FROM stock.set_on_hand('ink', 1, counted_at => now() - interval '2 hours');
+SELECT * FROM stock.place_order('on account', 'mug');
+SELECT * FROM stock.defer_payment('on account');

@@ -48,6 +48,10 @@ create_item('game', 3)
 set_policy('game', safety_stock => 2, low_stock => 1, backorder_limit => 1, sell_incoming => true)
 expect_inbound('ship', '[{"sku": "game", "quantity": 4}]')
 place_order('awaiting', 'game', 4, ttl => '1 day')
+create_item('ink')
+increment('ink', 5, occurred_at => now() - interval '3 hours')
+decrement('ink', 4, occurred_at => now() - interval '1 hour')
+set_on_hand('ink', 1, counted_at => now() - interval '2 hours')
 SQL
 
 sub private_tables
