@@ -46,7 +46,11 @@ step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step b_pay { SELECT outcome FROM stock.confirm_payment('first', 'pay'); }
 step b_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
 step b_lock { SELECT outcome FROM stock.lock_item('A'); }
+step b_receive { SELECT outcome FROM stock.receive_inbound('van'); }
 step b_close { SELECT outcome FROM stock.close_inbound('van'); }
+
+session c
+step c_order { SELECT outcome FROM stock.place_order('third', 'A', 2); }
 
 # The last of the allowance is sold once.
 permutation a_LEVEL b_LEVEL a_order b_order_one a_ENDING b_commit
@@ -64,6 +68,9 @@ permutation a_order_one a_rc b_rc a_restock_one b_order_one a_ENDING b_commit
 # Units on their way are sold once, as incoming or as on hand.
 permutation a_expect a_order a_rc a_receive b_order_one a_ENDING
 permutation a_expect a_rc a_receive b_order a_ENDING
+
+# A receipt waits for an open backorder of its units, so the next order cannot have them too.
+permutation a_expect a_rc a_order b_receive c_order a_commit
 
 # A delivery is called off while its units are sold.
 permutation a_expect a_rc a_close b_order a_ENDING

@@ -28,6 +28,11 @@ step a_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step a_send { SELECT outcome FROM stock.send_transfer('van', race.lines('A 2'), 'east', 'west'); }
 step a_receive { SELECT outcome FROM stock.receive_inbound('van'); }
 step a_receive_one { SELECT outcome FROM stock.receive_inbound('van', race.lines('A 1'), 'box 1'); }
+step a_allow_east { SELECT outcome FROM stock.set_policy('A', backorder_limit => 9, location => 'east'); }
+step a_order_east { SELECT outcome FROM stock.place_order('first', 'A', 1, locations => ARRAY['east']); }
+step a_restock_east { SELECT outcome FROM stock.increment('A', 1, location => 'east'); }
+step a_savepoint { SAVEPOINT s; }
+step a_undo { ROLLBACK TO s; }
 
 session b
 step b_earlier { SELECT outcome FROM stock.create_item('0', 2); }
@@ -42,10 +47,23 @@ step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step b_receive { SELECT outcome, replayed FROM stock.receive_inbound('van'); }
 step b_receive_two { SELECT outcome FROM stock.receive_inbound('van', race.lines('A 2'), 'box 2'); }
 step b_close { SELECT outcome FROM stock.close_inbound('van'); }
+step b_collect_one { SELECT outcome FROM stock.place_order('second', 'A', 1, locations => ARRAY['east']); }
+step b_send { SELECT outcome FROM stock.send_transfer('van', race.lines('A 1'), 'east', 'west'); }
+step b_import {
+    SELECT outcome FROM stock.import_orders(jsonb_build_array(jsonb_build_object(
+        'order_key', 'old', 'status', 'pending',
+        'lines', jsonb_build_array(jsonb_build_object('sku', 'A', 'quantity', 3, 'location', 'east')))));
+}
+step b_watch_east { SELECT outcome FROM stock.set_policy('A', low_stock => 1, location => 'east'); }
 
 session c
 step c_close_east { SELECT outcome FROM stock.set_location('east', sellable => false); }
 step c_take_east { SELECT outcome FROM stock.decrement('A', 2, location => 'east'); }
+step c_open_east { SELECT outcome FROM stock.set_location('east', sellable => true); }
+step c_settle { DO $$ BEGIN PERFORM stock.settle(); END $$; }
+step c_queue { SELECT order_key, quantity FROM stock.backorders; }
+step c_subscribe { SELECT outcome FROM stock.subscribe('ears', ARRAY['out_of_stock', 'back_in_stock']); }
+step c_alerts { SELECT kind FROM stock.take_events('ears'); }
 
 # An order waits for its preferred location, and goes elsewhere if the units are gone.
 permutation a_LEVEL b_LEVEL a_take_east b_order a_ENDING b_commit
@@ -71,3 +89,13 @@ permutation a_send a_rc a_receive_one b_close a_ENDING
 # A cancel frees the units where the move has left them, and a cancelled order does not move.
 permutation a_order_west a_LEVEL b_LEVEL a_move_east b_cancel a_ENDING b_commit
 permutation a_order_west a_rc a_cancel b_move_east a_ENDING
+
+# A rollback to a savepoint ends the wait for an item that takes backorders.
+permutation a_allow_east c_settle a_rc a_savepoint a_order_east b_rc b_earlier b_collect_one a_undo a_commit b_commit
+
+# A call that has waited for a new rule obeys it: a transfer spares the queue's unit, and an import backorders.
+permutation a_rc a_allow_east a_take_east a_order_east a_restock_east b_send a_commit c_settle
+permutation a_rc a_allow_east b_import a_commit c_queue
+
+# A first threshold waits for a location that is closing, so its reopening is reported.
+permutation c_subscribe c_rc c_close_east b_watch_east c_commit c_settle c_open_east c_settle c_alerts
