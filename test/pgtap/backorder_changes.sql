@@ -40,6 +40,19 @@ SELECT frees_allowance(call) FROM unnest(ARRAY[
     $c$cancel_order('$')$c$, $c$amend_order('$', cart('PLAIN:1'))$c$, $c$cancel_lines('$')$c$, 'expire_orders()',
     $c$extend_order('$', '1 h')$c$, $c$begin_payment('$')$c$]) AS call;
 
+-- Units that had arrived for it first make up the safety stock that the till has taken.
+CREATE FUNCTION restores_safety_stock(call text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    item text := md5('safety ' || call);
+BEGIN
+    CALL given_item(item, 2, 'safety_stock => 2, backorder_limit => 5');
+    CALL given(format('place_order(%1$L, %1$L, 3)', item), format('increment(%L, 3)', item), format('decrement(%L, 2)', item),
+               replace(call, '$', item));
+    RETURN NEXT stands(item, 'default available 1 withheld 2');
+    RETURN NEXT gets(format($c$place_order('%1$s next', %1$L, 3)$c$, item), item || ':1+2');
+END $$;
+SELECT restores_safety_stock(call) FROM unnest(ARRAY[$c$cancel_order('$')$c$, $c$amend_order('$', cart('PLAIN:1'))$c$]) AS call;
+
 -- Units that an amendment adds queue anew.  It gives up the latest backordered first, and held ones last.
 CALL given_item('M', 2, 'backorder_limit => 6');
 SELECT gets($$place_order('m1', 'M', 1)$$, 'M:1+0');

@@ -117,6 +117,12 @@ SELECT can_sell('C', 1);
 SELECT settles(1);
 SELECT stands('C', 'default reserved 1 withheld 2 backordered 2');
 
+-- An import holds no more than it asks for, however much safety stock there is.
+CALL given_item('IMPORTED', 100, 'safety_stock => 98, backorder_limit => 5');
+CALL given(format('import_orders(%L)', '[{"order_key": "old", "status": "pending", "lines": [{"sku": "IMPORTED", "quantity": 3}]}]'));
+SELECT has_units('old', 'IMPORTED:3+0');
+SELECT stands('IMPORTED', 'default reserved 3 withheld 97');
+
 -- A count does not stop pre-orders.
 CALL given($$create_item('P')$$, $$expect_inbound('p', cart('P:100'))$$);
 SELECT can_sell('P', 0);
