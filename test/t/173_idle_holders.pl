@@ -122,6 +122,31 @@ subtest 'a wait for a savepoint that is rolled back closes no cycle' => sub {
 	$ann->rollback;
 };
 
+subtest 'a later call that waits twice leaves no lock of its cycle checks' => sub {
+	my @warnings;
+	local $SIG{__WARN__} = sub { push @warnings, @_ };
+	local $bob->{PrintWarn} = 1;
+	answer($dbh, $_) for q{create_item('early', 9)}, q{create_item('twice', 2)}, q{set_policy('twice', safety_stock => 2)};
+	answer($ann, q{increment('twice', 5)});
+	answer($bob, q{decrement('early')});
+	send_query($bob, q{SELECT stock.decrement('twice')});
+	wait_until_blocked($dbh, $bob, $ann);
+
+	# The item changes hands before Bob notices.
+	kill 'STOP', $bob->{pg_pid};
+	$ann->commit;
+	answer($idle, q{place_order('between', 'twice')});
+	kill 'CONT', $bob->{pg_pid};
+	wait_for_query($dbh, q{SELECT wait_event = 'Extension' OR ?::int = ANY (pg_blocking_pids(pid))
+	                       FROM pg_stat_activity WHERE pid = ?}, $idle->{pg_pid}, $bob->{pg_pid});
+	$idle->commit;
+	is(sqlstate_of_sent($bob), '00000', 'it goes on');
+	is_deeply(rows($bob, q{SELECT objsubid, mode FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory'}),
+		[], 'with no advisory lock');
+	is_deeply(\@warnings, [], 'and no warning');
+	$bob->commit;
+};
+
 subtest 'expiry that waits for an item is in no cycle' => sub {
 	my $worker_waits = q{SELECT count(*) FROM pg_stat_activity
 	                     WHERE backend_type = 'stock worker' AND wait_event IN ('transactionid', 'Extension')};

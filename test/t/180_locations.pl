@@ -13,11 +13,11 @@ use warnings;
 
 use JSON::PP   qw(decode_json encode_json);
 use List::Util qw(all any shuffle uniq);
-use StockFaults qw(rows);
+use StockFaults qw(rows send_query sqlstate_of_sent);
 use StockLoad;
 use StockTest;
 use Test::More;
-use Time::HiRes qw(sleep);
+use Time::HiRes qw(sleep time);
 
 my $node = start_node('locations', conf => 'plan_cache_mode = force_generic_plan');
 my $dbh  = connect_to($node);
@@ -481,6 +481,37 @@ subtest 'first stockings against lock_item and archive_item' => sub {
 		             WHERE sku LIKE 'new %' AND on_hand > 0 GROUP BY 1, 2 ORDER BY 1}),
 		[ map { "$_|20|" . @skus } qw(A B C) ],
 		'each location has one level, with both deliveries');
+};
+
+subtest 'sales and restocks at the default location of an item that has another' => sub {
+	stock_item('till', 1, qw(default A));
+	my $until   = time + 2;
+	my @answers = repeat $node, 12, 1, sub {
+		my ($db) = @_;
+		my @mine;
+		push @mine, call($db, rand() < 0.3 ? 'increment' : 'decrement', 'till', 1, { location => 'default' })
+		  while @mine < 20 || time < $until;
+		return keys %{ outcomes @mine };
+	};
+	is_deeply([ uniq sort @answers ], [qw(insufficient ok)], 'each is served or refused, without an error');
+};
+
+subtest 'a later call that cannot wait for stock does not backorder it' => sub {
+	my ($ann, $bob) = map { connect_to($node, AutoCommit => 0) } 1, 2;
+	stock_item('crossed', 5, qw(default A));
+	call($dbh, 'set_policy', 'crossed', { backorder_limit => 10, location => 'default' });
+	wait_for_query($dbh, 'SELECT count(*) = 0 FROM stock.unsettled');
+	call($ann, 'place_order', 'ann 1', 'crossed', { locations => ['A'] });
+	call($bob, 'place_order', 'bob 1', 'crossed', { locations => ['default'] });
+	send_query($bob, q{SELECT stock.place_order('bob 2', 'crossed', locations => '{A}')});
+	wait_for_query($dbh, q{SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = ?}, $bob->{pg_pid});
+
+	is( value($ann, q{SELECT outcome, detail ->> 'contended'
+	                  FROM stock.place_order('ann 2', 'crossed', locations => '{default}')}),
+		'insufficient|true', 'it is refused as contended');
+	$ann->commit;
+	is(sqlstate_of_sent($bob), '00000', 'and the other goes on');
+	$bob->commit;
 };
 
 ends_clean($node);
