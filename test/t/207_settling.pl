@@ -111,6 +111,27 @@ subtest 'levels that are held or fail' => sub {
 	is_deeply(events($dbh, scalar @$news), $news, 'the rest follow when they can');
 };
 
+subtest 'many levels that fail' => sub {
+	$dbh->do(<<'SQL');
+SELECT stock.create_item(kind || n, 0, shop => 'jams')
+FROM (VALUES ('stuck', 200), ('sound', 5)) kinds (kind, levels), generate_series(1, levels) n;
+SELECT stock.set_policy(sku, backorder_limit => 1, shop => shop) FROM stock.levels WHERE shop = 'jams';
+SELECT stock.place_order(sku, sku, shop => shop) FROM stock.levels WHERE shop = 'jams'
+SQL
+	$dbh->do(q{ALTER TABLE stock.movement ADD CONSTRAINT jam CHECK (kind <> 'fill' OR sku !~ 'stuck')});
+
+	# They have been failing for a minute when the sound ones are restocked.
+	my $restock = q{SELECT stock.increment(sku, 1, shop => shop) FROM stock.levels WHERE shop = 'jams' AND sku ~};
+	$dbh->do("$restock 'stuck'; UPDATE stock.unsettled SET at = at - interval '1 minute'");
+	$dbh->do("$restock 'sound'");
+	wait_for_worker_visit($dbh) for 1, 2;
+	my $waiting = q{SELECT count(*) FILTER (WHERE sku ~ 'sound'), count(*) FROM stock.backorders WHERE shop = 'jams'};
+	is(value($dbh, $waiting), '0|200', 'hold up no sound one');
+
+	$dbh->do('ALTER TABLE stock.movement DROP CONSTRAINT jam');
+	ok(wait_for_query($dbh, q{SELECT count(*) = 0 FROM stock.backorders WHERE shop = 'jams'}), 'and follow when they can');
+};
+
 ends_clean($node);
 
 subtest 'kill -9' => sub {
