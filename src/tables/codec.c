@@ -207,10 +207,11 @@ append_short(char *end, const char *data, size_t length)
 static inline char *
 append_value(char *end, Datum value, Form_pg_attribute attribute)
 {
+	const char *pointer = DatumGetPointer(value);
+
 	if (!attribute->attbyval)
-		return attribute->atttypid == INT2ARRAYOID
-				   ? append_short(end, VARDATA(DatumGetPointer(value)),
-								  VARSIZE(DatumGetPointer(value)) - VARHDRSZ)
+		return attribute->atttypid == INT2ARRAYOID && pointer != NULL
+				   ? append_short(end, VARDATA(pointer), VARSIZE(pointer) - VARHDRSZ)
 				   : NULL;
 	if (attribute->attlen == sizeof(Datum))
 	{
