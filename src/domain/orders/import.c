@@ -94,17 +94,38 @@ set_status(OrderRow *order, const Import *import, TimestampTz now)
 
 /* The units of each SKU, wherever they are */
 static Lines
-sum_lines(OrderLines lines)
+sum_lines(const Import *import)
 {
-	Lines sums = {0, palloc(lines.count * sizeof(Line))};
+	Line *all = palloc(import->nlines * sizeof(Line));
+	Lines sums = {1, all};
 
-	for (const OrderLine *line = lines.at; line < lines.at + lines.count; line++)
+	for (int i = 0; i < import->nlines; i++)
+		all[i] = (Line){.sku = import->lines[i].sku, .quantity = import->lines[i].quantity};
+	qsort(all, import->nlines, sizeof(Line), lines_compare);
+	for (const Line *line = all + 1; line < all + import->nlines; line++)
 	{
-		if (sums.count == 0 || strcmp(sums.at[sums.count - 1].sku, line->sku) != 0)
-			sums.at[sums.count++] = (Line){.sku = line->sku};
-		sums.at[sums.count - 1].quantity += line->quantity;
+		if (strcmp(all[sums.count - 1].sku, line->sku) != 0)
+			all[sums.count++] = *line;
+		else
+			all[sums.count - 1].quantity += line->quantity;
 	}
 	return sums;
+}
+
+/* A cancelled order has no sources. */
+static Receipt
+receipt_for(Verdict verdict, const OrderRow *order)
+{
+	return (Receipt){verdict, order, order->status != ORDER_CANCELLED};
+}
+
+static Receipt
+answer_repeat(OrderRow *order, const Import *import)
+{
+	order_read_lines(order);
+	if (!same_text(order->buyer, import->buyer) || !order_was_placed_with(order, sum_lines(import)))
+		return (Receipt){.verdict = REFUSED(KEY_CONFLICT)};
+	return receipt_for(REPLAYED, order);
 }
 
 static Receipt
@@ -115,11 +136,15 @@ claim(const char *shop, const Import *import, TimestampTz now)
 														   : now;
 	OrderLines lines;
 	Verdict verdict = make_lines(shop, import, created_at, &lines);
-	OrderRow *order;
+	OrderRow *order = palloc(sizeof(OrderRow));
 
+	/* A repeat replays even if its item has got a second location since. */
 	if (!is_ok(verdict))
-		return (Receipt){.verdict = verdict};
-	order = palloc(sizeof(OrderRow));
+	{
+		*order = (OrderRow){.shop = shop, .order_key = import->order_key};
+		return row_find(ORDER_BY_KEY, &order->row) ? answer_repeat(order, import)
+												   : (Receipt){.verdict = verdict};
+	}
 	*order = order_new(shop, import->order_key, created_at, lines);
 	order->changed_at = now;
 	order->buyer = import->buyer;
@@ -129,13 +154,9 @@ claim(const char *shop, const Import *import, TimestampTz now)
 	{
 		order_write_lines(order, 0);
 		order_note_deadline(order);
-		return (Receipt){ACCEPTED, order, true};
+		return receipt_for(ACCEPTED, order);
 	}
-
-	order_read_lines(order);
-	if (!same_text(order->buyer, import->buyer) || !order_was_placed_with(order, sum_lines(lines)))
-		return (Receipt){.verdict = REFUSED(KEY_CONFLICT)};
-	return (Receipt){REPLAYED, order, true};
+	return answer_repeat(order, import);
 }
 
 static int
