@@ -18,9 +18,9 @@ PLACING = (
 OUTCOMES = {
     "set_location": "ok replayed",
     "create_item": "ok exists unknown_location",
-    "decrement": f"{KEYED} insufficient version_conflict archived",
+    "decrement": f"{KEYED} insufficient version_conflict archived counted",
     "decrement_cas": f"{KEYED} insufficient archived",
-    "increment": f"{KEYED} version_conflict",
+    "increment": f"{KEYED} version_conflict counted",
     "set_available": f"{KEYED} version_conflict in_shortfall not_sellable backordered",
     "set_on_hand": f"{KEYED} version_conflict stale_count",
     "set_on_hand_batch": f"ok unknown_sku {WHERE} stale_count invalid duplicate_sku",
@@ -32,11 +32,11 @@ OUTCOMES = {
     "set_policy": f"ok replayed unknown_sku {WHERE}",
     "expect_inbound": KEYED,
     "send_transfer": (
-        "ok replayed key_conflict unknown_sku unknown_location insufficient"
+        "ok replayed key_conflict unknown_sku unknown_location insufficient counted"
     ),
     "receive_inbound": (
         "ok replayed key_conflict unknown_inbound unknown_location exceeds_inbound"
-        " inbound_closed"
+        " inbound_closed counted"
     ),
     "close_inbound": "ok replayed unknown_inbound",
     "place_order": PLACING,
@@ -44,17 +44,20 @@ OUTCOMES = {
     "place_batch": PLACING,
     "begin_payment": f"ok replayed {CLOSED} expired stale_payment",
     "fail_payment": f"ok replayed {CLOSED} stale_payment",
-    "confirm_payment": "ok replayed unknown_order late_payment duplicate_payment",
+    "confirm_payment": (
+        "ok replayed unknown_order late_payment duplicate_payment outdated_payment"
+    ),
+    "defer_payment": f"ok replayed {CLOSED} expired",
     "cancel_order": "ok replayed unknown_order payment_in_progress already_paid",
     "extend_order": f"ok {CLOSED} expired payment_in_progress",
-    "amend_order": f"{NEW_UNITS} {CLOSED} expired payment_in_progress",
+    "amend_order": f"{NEW_UNITS} {CLOSED} expired payment_in_progress exceeds_order",
     "move_order": (
         "ok replayed unknown_order unknown_location already_cancelled exceeds_order"
         " insufficient"
     ),
-    "ship": f"{PAID_UNITS} unknown_location in_review insufficient backordered",
+    "ship": f"{PAID_UNITS} unknown_location in_review insufficient backordered counted",
     "cancel_lines": PAID_UNITS,
-    "return_lines": f"{PAID_UNITS} unknown_location",
+    "return_lines": f"{PAID_UNITS} unknown_location counted",
     "resolve_payment": "ok replayed unknown_order nothing_due",
     "review_order": "ok replayed unknown_order not_in_review",
     "set_sale": "ok unknown_sku",
@@ -71,13 +74,17 @@ OUTCOMES = {
     "take_events": (
         "placed amended paying payment_failed paid cancelled late_payment"
         " duplicate_payment shipped lines_cancelled returned in_review shortfall"
-        " backorder_filled low_stock out_of_stock back_in_stock"
+        " backorder_filled low_stock out_of_stock back_in_stock outdated_payment"
     ),
+    "import_orders": f"{KEYED} invalid from_elsewhere from_several with_backorder",
+    "rename_item": "ok replayed unknown_sku exists",
+    "forget_buyer": "ok replayed open_orders",
+    "drop_shop": "called",
     "expire_orders": "called",
     "settle": "called",
     "prune": "called",
     "audit": "called",
-    "health": "shortfalls overdue_inbound overdrawn_allowance",
+    "health": "shortfalls stuck_payments overdue_inbound overdrawn_allowance",
     "reset_stats": "called",
     "grant_access": "called",
     "revoke_access": "called",
@@ -95,6 +102,8 @@ NOT_ROUTED = (
 def word_of(row):
     if row.get("replayed") and row["ok"]:
         return "replayed"
+    if row.get("ok") and "counted" in (row.get("detail") or ()):
+        return "counted"
     if row.get("ok") and "in_review" in (row.get("detail") or ()):
         return "accepted_for_review"
     if row.get("ok") and "sources" in (row.get("detail") or ()):

@@ -9,7 +9,7 @@ from reference import VIEWS
 from reference.expected import Between, matches, strike_out
 from reference.shop import Malformed
 
-ERROR = "an error of class 22"
+ERROR = "an error of class 22, or 0A000 where that is due"
 
 
 class Difference(Exception):
@@ -48,7 +48,12 @@ class Referee:
         self.coverage = coverage
         self.log = deque(maxlen=40)
         self.levels = []  # the model as it was at BEGIN and at each savepoint
+        self.isolation = None  # that of the open transaction
         self.answers = Counter()  # what stock.stats has to show
+
+    def is_unsupported(self, function):
+        has_snapshot = self.levels and self.isolation != "READ COMMITTED"
+        return function == "rename_item" and bool(has_snapshot)
 
     def ask(self, function, arguments):
         """Call the database alone."""
@@ -56,7 +61,9 @@ class Referee:
         start = clock()
         try:
             rows = self.database.call(function, arguments)
-        except psycopg.DataError as error:
+        except (psycopg.DataError, psycopg.NotSupportedError) as error:
+            if error.sqlstate == "0A000" and not self.is_unsupported(function):
+                raise
             self.log[-1] += f" -- {error.sqlstate} {error.diag.message_primary}"
             self.answers[function, "error"] += 1
             rows = ERROR
@@ -69,6 +76,7 @@ class Referee:
         return rows
 
     def call(self, function, arguments, malformed=False):
+        malformed = malformed or self.is_unsupported(function)
         actual = self.ask(function, arguments)
         saved = self.model.save() if actual is ERROR else None
         try:
@@ -76,6 +84,9 @@ class Referee:
         except Malformed:
             expected = ERROR
         if (actual is ERROR) != (expected is ERROR) or not matches(expected, actual):
+            if isinstance(expected, list) and len(expected) == len(actual):
+                pairs = [p for p in zip(expected, actual) if not matches(*p)]
+                expected, actual = pairs[0]
             raise Difference(spell(function, arguments), expected, actual)
         if actual is ERROR and self.levels:
             self.roll_back()
@@ -114,6 +125,8 @@ class Referee:
 
     def begin(self, isolation):
         """Open a transaction, or a savepoint if there is one."""
+        if not self.levels:
+            self.isolation = isolation
         self.send(
             "SAVEPOINT s" if self.levels else f"BEGIN ISOLATION LEVEL {isolation}"
         )

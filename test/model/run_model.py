@@ -17,7 +17,7 @@ from referee import Difference, Referee, require_none
 from reference import VIEWS, Model
 from reference.expected import Undecidable
 
-STEPS = 300
+STEPS = 280
 MAX_DEPTH = 4
 MOMENT = timedelta(milliseconds=100)
 ISOLATION_LEVELS = ["READ COMMITTED"] * 2 + ["REPEATABLE READ", "SERIALIZABLE"]
@@ -64,6 +64,7 @@ class Round:
                 self.referee.commit()
             self.referee.check_views()
             self.referee.call("audit", {})
+            self.start_afresh(self.rng.choice(self.shops))
             if direct:
                 self.referee.check_stats()
                 self.change_access()
@@ -78,7 +79,7 @@ class Round:
     def step(self):
         steps = {
             self.call: 100,
-            self.story: 5,
+            self.story: 7,
             self.malformed_call: 2,
             self.expire: 1.5,
             self.settle: 4,
@@ -102,7 +103,7 @@ class Round:
 
     def malformed_call(self, calls):
         function, arguments = calls.draw(self.functions)
-        self.referee.call(function, calls.spoil(arguments), malformed=True)
+        self.referee.call(function, calls.spoil(function, arguments), malformed=True)
 
     def small_limit(self, calls):
         """Through a router a limit holds for each shard, not for the sum."""
@@ -166,6 +167,20 @@ class Round:
             self.referee.commit()
         else:
             self.referee.roll_back()
+
+    def start_afresh(self, calls):
+        """Drop one shop in steps, leaving the other alone, and open it again."""
+        request = {"shop": calls.shop_name, "max_rows": calls.one(25, 200, 10000)}
+        (row,) = self.referee.call("drop_shop", request)
+        while row["drop_shop"]:
+            self.referee.call("audit", {})
+            (row,) = self.referee.ask("drop_shop", request)
+            if row["drop_shop"] > request["max_rows"]:
+                raise Difference("rows dropped", request, row)
+        self.referee.check_views()
+        for call in calls.opening():
+            self.referee.call(*call)
+        self.referee.check_views()
 
     def change_access(self):
         """Each grant replaces the last, and includes the levels below it."""

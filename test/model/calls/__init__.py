@@ -12,6 +12,7 @@ from reference.items import MAX_LEVEL
 
 from .inbound import InboundCalls
 from .levels import LevelCalls
+from .moving import MovingCalls
 from .orders import OrderCalls
 from .parts import DAY, HOUR, LOCATIONS, SALE_SKUS, SALES, SKUS
 from .policies import PolicyCalls
@@ -23,6 +24,7 @@ BAD_LINES = [[], [{"sku": "A", "quantity": 0}], [{"sku": "A", "quantity": 1, "x"
 BAD_VALUES = {
     **dict.fromkeys(("shop", "sku", "order_key", "name", "subscriber"), BAD_NAMES),
     **dict.fromkeys(("inbound_key", "from_location", "to_location"), BAD_NAMES),
+    "new_sku": BAD_NAMES,
     "location": BAD_NAMES[1:],
     "locations": [[], *(["east", name] for name in BAD_NAMES)],
     "occurred_at": [clock() + 400 * DAY],
@@ -54,6 +56,7 @@ WEIGHTS = {
     "begin_payment": 9,
     "fail_payment": 7,
     "confirm_payment": 10,
+    "defer_payment": 4,
     "cancel_order": 4,
     "extend_order": 3,
     "amend_order": 14,
@@ -74,6 +77,9 @@ WEIGHTS = {
     "subscribe": 1,
     "unsubscribe": 0.5,
     "take_events": 3,
+    "import_orders": 4,
+    "rename_item": 1,
+    "forget_buyer": 1.5,
 }
 ONLY_IF_LOCATED = {
     "set_location": 3,
@@ -95,10 +101,22 @@ VARIED = (
     "reason",
     "due_at",
     "occurred_at",
+    "force",
+    "paid",
+    "retry",
+    "revive",
 )
 
 
-class Calls(LevelCalls, PolicyCalls, InboundCalls, OrderCalls, SaleCalls, ServiceCalls):
+class Calls(
+    LevelCalls,
+    PolicyCalls,
+    InboundCalls,
+    OrderCalls,
+    SaleCalls,
+    ServiceCalls,
+    MovingCalls,
+):
     """Makes arguments for one shop, with a method for each function."""
 
     def __init__(self, rng, model, shop_name):
@@ -126,9 +144,9 @@ class Calls(LevelCalls, PolicyCalls, InboundCalls, OrderCalls, SaleCalls, Servic
             return function, {**arguments, name: getattr(self, function)()[name]}
         return function, arguments
 
-    def spoil(self, arguments):
+    def spoil(self, function, arguments):
         """The same arguments, with one that is malformed."""
-        if "orders" in arguments:
+        if function == "place_batch":
             bad = {"order_key": "bad", "lines": self.one(*BAD_LINES)}
             return {**arguments, "orders": [*arguments["orders"], bad]}
         name = self.one(*(name for name in arguments if name in BAD_VALUES))
@@ -148,7 +166,7 @@ class Calls(LevelCalls, PolicyCalls, InboundCalls, OrderCalls, SaleCalls, Servic
 
     def opening(self):
         """The calls that stock a new shop."""
-        calls = [("subscribe", {"subscriber": "all"})]
+        calls = [("subscribe", {"subscriber": name}) for name in ("all", "some")]
         if self.located:
             for location in LOCATIONS[1:]:
                 terms = {

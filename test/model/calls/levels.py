@@ -39,15 +39,20 @@ class LevelCalls(Parts):
         }
 
     def decrement(self):
-        return self.level_change(self.quantity())
+        return {
+            **self.level_change(self.quantity()),
+            "occurred_at": self.recent_moment(),
+            "force": self.maybe(0.4, True, True, False),
+        }
 
     def decrement_cas(self):
-        arguments = self.decrement()
+        arguments = self.level_change(self.quantity())
         del arguments["expected_version"]
         return {**arguments, "max_attempts": self.maybe(0.5, 1, 3)}
 
     def increment(self):
-        return self.level_change(self.maybe(0.04, MAX_LEVEL) or self.one(1, 4, 15))
+        quantity = self.maybe(0.04, MAX_LEVEL) or self.one(1, 4, 15)
+        return {**self.level_change(quantity), "occurred_at": self.recent_moment()}
 
     def set_available(self):
         return self.level_change(self.maybe(0.04, MAX_LEVEL) or self.one(0, 3, 12, 25))
@@ -71,7 +76,7 @@ class LevelCalls(Parts):
             "counted_at": self.recent_moment(),
             "create_missing": create,
             "location": self.location(0.4),
-            "reason": "year end",
+            "reason": self.reason(),
         }
 
     def available(self):

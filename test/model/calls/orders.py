@@ -89,6 +89,7 @@ class OrderCalls(Parts):
             "order_key": self.order_key(is_open, has_payments),
             "payment_ref": self.maybe(0.8, *REFS),
             "pay_within": self.maybe(0.3, HOUR, INSTANT),
+            "retry": self.maybe(0.4, True, True, False),
         }
 
     def fail_payment(self):
@@ -96,8 +97,12 @@ class OrderCalls(Parts):
         return {"order_key": key, "payment_ref": self.maybe(0.8, *REFS)}
 
     def confirm_payment(self):
-        key = self.order_key(is_open, is_paying, in_review)
-        return {"order_key": key, "payment_ref": self.one(*REFS)}
+        key = self.order_key(is_open, is_open, is_paying, in_review, ran_out)
+        revive = self.maybe(0.6, True, True, False)
+        return {"order_key": key, "payment_ref": self.one(*REFS), "revive": revive}
+
+    def defer_payment(self):
+        return {"order_key": self.order_key(is_open, is_paying, in_review)}
 
     def resolve_payment(self):
         key = self.order_key(has_refund)
@@ -107,7 +112,7 @@ class OrderCalls(Parts):
         key = self.order_key(is_open, is_paying)
         return {
             "order_key": key,
-            "reason": self.reason(),
+            "reason": self.maybe(0.1, "expired") or self.reason(),
             "force": self.maybe(0.5, True),
         }
 
@@ -120,6 +125,8 @@ class OrderCalls(Parts):
             is_pending_in_sale,
             is_pending_in_sale,
             is_pending_whole,
+            to_ship,
+            has_shipped,
             *[is_waiting] * self.ruled,
         )
         order = self.shop.orders.get(key)
@@ -127,7 +134,14 @@ class OrderCalls(Parts):
         if order and self.chance(0.4):
             kept = [self.line(sku, line.quantity) for sku, line in order.lines.items()]
             lines = kept + lines[: self.one(0, 1, 1)]
-        return {"order_key": key, "lines": lines, "idempotency_key": self.key()}
+        return {
+            "order_key": key,
+            "lines": lines,
+            "idempotency_key": self.key(),
+            "paid": self.maybe(
+                0.9 if order and order.is_allocated else 0.2, *[True] * 5, False
+            ),
+        }
 
     def skus_of(self, key):
         return list(self.shop.orders[key].lines) if key in self.shop.orders else SKUS
@@ -156,7 +170,11 @@ class OrderCalls(Parts):
 
         arguments = self.paid_units(to_ship, to_ship_from_several, is_short, in_review)
         held_at = self.held_at(arguments["order_key"])
-        return {**arguments, "location": self.location(0.4, held_at)}
+        return {
+            **arguments,
+            "location": self.location(0.4, held_at),
+            "occurred_at": self.recent_moment(),
+        }
 
     def cancel_lines(self):
         arguments = self.paid_units(to_ship, to_ship_from_several)
@@ -167,6 +185,7 @@ class OrderCalls(Parts):
             **self.paid_units(has_shipped),
             "restock": self.chance(0.6),
             "location": self.location(0.4),
+            "occurred_at": self.recent_moment(),
         }
 
     def review_order(self):
@@ -193,6 +212,10 @@ def has_payments(order):
     return is_open(order) and bool(order.payments)
 
 
+def ran_out(order):
+    return order.status == "cancelled" and order.ran_out
+
+
 def has_refund(order):
     return bool(refunds_due(order))
 
@@ -202,9 +225,7 @@ def in_review(order):
 
 
 def to_ship(order):
-    return order.status == "paid" and any(
-        line.unshipped for line in order.lines.values()
-    )
+    return order.is_allocated and any(line.unshipped for line in order.lines.values())
 
 
 def has_shipped(order):
@@ -228,4 +249,4 @@ def is_waiting(order):
 
 
 def is_paid_and_waiting(order):
-    return order.status == "paid" and is_waiting(order)
+    return order.is_allocated and is_waiting(order)

@@ -8,8 +8,10 @@ import pickle
 from datetime import timedelta
 
 from . import (
+    cleanup,
     counts,
     fulfilment,
+    imports,
     inbound,
     levels,
     listing,
@@ -37,8 +39,10 @@ TOPICS = (
     fulfilment,
     sales,
     services,
+    imports,
+    cleanup,
 )
-TRIMMED = ("sku", "skus", "location", "locations", "from_location", "to_location")
+TRIMMED = "sku new_sku skus location locations from_location to_location".split()
 
 
 def as_understood(value, name=None):

@@ -1,5 +1,7 @@
 """What a level is expecting, and how much it may sell ahead."""
 
+from .items import MAX_LEVEL
+
 
 def deliveries(shop, sku, location):
     """The due_at and the outstanding units of each inbound line that is bound here."""
@@ -20,7 +22,7 @@ def allowance(shop, sku, location):
     units = level.policy.backorder_limit
     if level.policy.sell_incoming:
         units += max(0, incoming(shop, sku, location) - level.debt)
-    return units - (level.backordered - level.earmarked)
+    return min(units + level.earmarked, MAX_LEVEL) - level.backordered
 
 
 def backorderable(shop, sku, location):

@@ -2,16 +2,19 @@
 
 from collections import Counter
 
-from .expected import Having
 from .holdings import from_last, hold, holdings, release
 from .items import Backorder
 from .sourcing import Plans, by_sku
 
 
-def enqueue(shop, order, plan):
+def enqueue(shop, order, plan, since=None):
+    """Only an import has a `since`, and may get ahead of others."""
     for (sku, location), units in plan.items():
         order.lines[sku].sources[location].backordered += units
-        shop.level(sku, location).queue.append(Backorder(order.key, units, shop.now()))
+        queue = shop.level(sku, location).queue
+        behind = sum(b.since.low > since.high for b in queue if since)
+        backorder = Backorder(order.key, units, since or shop.now())
+        queue.insert(len(queue) - behind, backorder)
 
 
 def dequeue(level, backorders, units):
@@ -65,6 +68,5 @@ def fill(shop, sku, location):
         order.lines[sku].sources[location].backordered -= units
         hold(shop, order, {(sku, location): units}, "fill")
         lines = [{"sku": sku, "quantity": units}]
-        detail = Having(location=location, lines=lines)
-        shop.emit("backorder_filled", key, detail=detail)
+        shop.notify("backorder_filled", order, location=location, lines=lines)
     return len(shares)

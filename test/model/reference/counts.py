@@ -2,20 +2,17 @@
 
 from collections import Counter
 
+from . import traffic
 from .expected import ANYTHING, exactly
-from .items import Item
 from .levels import keyed
 from .locations import check_known, check_level, meant, shown
 from .shop import Refusal, clashes, verdict
 
-# Goods that really came in or left, as opposed to corrections.
-TRAFFIC = ("decrement", "increment", "ship", "return", "transfer", "receive")
 
-
-def count(shop, sku, location, quantity, counted_at, **origin):
+def count(shop, sku, location, quantity, counted_at, now, **origin):
     level = shop.level(sku, location)
     if counted_at is None:
-        moment = shop.now()
+        moment = now
     else:
         moment = exactly(counted_at)
         if level.counted_at is not None and level.counted_at > moment:
@@ -25,16 +22,16 @@ def count(shop, sku, location, quantity, counted_at, **origin):
         quantity += sum(
             movement["on_hand_delta"]
             for movement in level.ledger
-            if movement["kind"] in TRAFFIC and movement["occurred_at"] > moment
+            if movement["kind"] in traffic.KINDS and movement["occurred_at"] > moment
         )
     units = max(0, quantity) - level.on_hand
     shop.move(sku, location, "count", on_hand=units, occurred_at=moment, **origin)
-    shop.level(sku, location).counted_at = moment
+    shop.level(sku, location).note_count(moment, now, deficit=max(0, -quantity))
 
 
 @keyed
 def set_on_hand(shop, sku, location, quantity, counted_at=None, **origin):
-    count(shop, sku, location, quantity, counted_at, **origin)
+    count(shop, sku, location, quantity, counted_at, shop.now(), **origin)
 
 
 def whole_number(value):
@@ -55,6 +52,7 @@ def set_on_hand_batch(
         )
         for row in counts
     ]
+    now = shop.now()
     listed = Counter(row[:2] for row in rows if row[1] in shop.locations)
 
     def count_row(sku, location, quantity):
@@ -67,9 +65,9 @@ def set_on_hand_batch(
             check_known(shop, location)
             if clashes(sku, shop.items):
                 raise Refusal("invalid")
-            shop.items[sku] = Item()
+            shop.add_item(sku)
         check_level(shop, sku, location)
-        count(shop, sku, location, quantity, counted_at, **origin)
+        count(shop, sku, location, quantity, counted_at, now, **origin)
         if is_new:
             shop.level(sku, location).version = exactly(1)
 

@@ -120,6 +120,20 @@ class Only(Having):
         return f"only {self.fields}"
 
 
+class OfBuyer(Having):
+    """The detail of an order's event."""
+
+    def __init__(self, buyer, **fields):
+        super().__init__(**fields)
+        self.buyer = buyer
+
+    def accepts(self, actual):
+        return super().accepts(actual) and actual.get("buyer") == self.buyer
+
+    def __repr__(self):
+        return f"of {self.buyer}, having {self.fields}"
+
+
 class AnyOrder(Pattern):
     """These rows, in any order."""
 

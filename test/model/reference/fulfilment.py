@@ -3,15 +3,12 @@
 from collections import Counter
 
 from .backorders import give_up, given_up
-from .holdings import first_of, hold, holdings
+from .holdings import first_of, hold, holdings, unshipped
 from .locations import check_known
-from .orders import announce, cancel, keyed_transition, transition
+from .orders import announce, cancel, free_units, keyed_transition, transition
 from .shop import Malformed, Refusal, Replay, refuse_skus, summed
 from .sourcing import all_at, by_sku, check_stock
-
-
-def unshipped(order):
-    return {sku: line.unshipped for sku, line in order.lines.items() if line.unshipped}
+from .traffic import book, check_unseen, is_seen
 
 
 @transition
@@ -37,7 +34,7 @@ def only_at(location, plan):
 
 def choose(order, wanted, movable, done_before):
     """The units to move, of those that the plan `movable` has."""
-    if order.status != "paid":
+    if not order.is_allocated:
         raise Refusal("not_paid")
     left = by_sku(movable)
     wanted = wanted or left
@@ -48,9 +45,13 @@ def choose(order, wanted, movable, done_before):
     return wanted
 
 
-def picked(shop, held, wanted):
+def picked(shop, held, wanted, occurred_at):
     """Plan a parcel: first what is really on hand, then what is only promised."""
-    there = {at: min(units, shop.level(*at).on_hand) for at, units in held.items()}
+    there = {
+        at: units if is_seen(level, occurred_at) else min(units, level.on_hand)
+        for at, units in held.items()
+        for level in [shop.level(*at)]
+    }
     plan = Counter(first_of(there, wanted))
     return plan + Counter(
         first_of(Counter(held) - plan, Counter(wanted) - by_sku(plan))
@@ -67,36 +68,27 @@ def check_arrived(wanted, held, awaited):
 
 
 @keyed_transition
-def ship(shop, order, wanted, key, location=None):
+def ship(shop, order, wanted, key, location=None, occurred_at=None):
     check_known(shop, location)
     held = only_at(location, holdings(shop, order))
     shipped = only_at(location, holdings(shop, order, "shipped"))
     awaited = holdings(shop, order, "backordered")
-    if awaited and order.status == "paid":
+    if awaited and order.is_allocated:
         if key is None:
             raise Malformed
         check_arrived(wanted, by_sku(held), by_sku(only_at(location, awaited)))
     wanted = choose(order, wanted, held, shipped)
     if order.review == "open":
         raise Refusal("in_review")
-    plan = picked(shop, held, wanted)
-    check_stock(shop, plan, "on_hand")
+    plan = picked(shop, held, wanted, occurred_at)
+    check_unseen(shop, plan, "on_hand", occurred_at)
     origin = {"order_key": order.key, "idempotency_key": key}
     for (sku, place), units in plan.items():
         source = order.lines[sku].sources[place]
         source.held -= units
         source.shipped += units
-        shop.move(sku, place, "ship", on_hand=-units, allocated=-units, **origin)
     announce(shop, "shipped", order, wanted)
-
-
-def free_units(shop, order, wanted, **origin):
-    give_up(shop, order, given_up(shop, order, wanted), "cancel_lines", **origin)
-    for sku, units in wanted.items():
-        order.lines[sku].cancelled += units
-        order.count_for_sale(sku, -units)
-    if wanted:
-        announce(shop, "lines_cancelled", order, wanted)
+    return book(shop, plan, "ship", -1, occurred_at, **origin)
 
 
 @keyed_transition
@@ -107,7 +99,7 @@ def cancel_lines(shop, order, wanted, key, reason=None):
 
 
 @keyed_transition
-def return_lines(shop, order, wanted, key, restock, location=None):
+def return_lines(shop, order, wanted, key, restock, location=None, occurred_at=None):
     check_known(shop, location)
     away = holdings(shop, order, "unreturned")
     wanted = choose(order, wanted, away, holdings(shop, order, "returned"))
@@ -115,11 +107,12 @@ def return_lines(shop, order, wanted, key, restock, location=None):
     for (sku, place), units in plan.items():
         order.lines[sku].sources[place].returned += units
         order.count_for_sale(sku, -units)
-    if restock:
-        origin = {"order_key": order.key, "idempotency_key": key}
-        for at, units in (all_at(location, wanted) if location else plan).items():
-            shop.move(*at, "return", on_hand=units, **origin)
     announce(shop, "returned", order, wanted)
+    if not restock:
+        return None
+    origin = {"order_key": order.key, "idempotency_key": key}
+    plan = all_at(location, wanted) if location else plan
+    return book(shop, plan, "return", 1, occurred_at, **origin)
 
 
 @transition

@@ -69,6 +69,10 @@ def holdings(shop, order, figure="held"):
     }
 
 
+def unshipped(order):
+    return {sku: line.unshipped for sku, line in order.lines.items() if line.unshipped}
+
+
 def first_of(plan, wanted):
     """The part of a plan that has the wanted units, from its start."""
     part = {}
@@ -84,7 +88,7 @@ def from_last(plan, wanted):
 
 def hold(shop, order, plan, kind, sign=1, **origin):
     """Promise the planned units to the order."""
-    figure = "allocated" if order.status == "paid" else "reserved"
+    figure = "allocated" if order.is_allocated else "reserved"
     for (sku, location), units in plan.items():
         order.lines[sku].sources[location].held += sign * units
         change = {figure: sign * units}

@@ -6,7 +6,8 @@ from datetime import datetime
 from .expected import exactly
 from .locations import check_known, meant
 from .shop import Malformed, Refusal, Replay, plain_change, refuse_skus, summed
-from .sourcing import all_at, check_stock
+from .sourcing import all_at
+from .traffic import book, check_unseen
 
 
 @dataclass
@@ -48,22 +49,20 @@ def repeat(inbound, request, due_at):
 def announce(shop, key, lines, origin, location, due_at, occurred_at=None):
     """A delivery, or with an `origin` a transfer."""
     wanted = summed(lines)
-    request = (wanted, origin, location)
+    request = (dict(shop.identified(wanted)), origin, location)
     if key in shop.inbound:
         return repeat(shop.inbound[key], request, due_at)
     refuse_skus("unknown_sku", wanted.keys() - shop.items.keys())
     check_known(shop, origin, location)
     bound_for = {sku: meant(shop, sku, location) for sku in wanted}
     refuse_skus("location_required", [sku for sku in wanted if bound_for[sku] is None])
-    if origin is not None:
-        check_stock(shop, all_at(origin, wanted), "removable")
-        terms = {"inbound_key": key, "occurred_at": occurred_at}
-        for sku, units in wanted.items():
-            shop.move(sku, origin, "transfer", on_hand=-units, **terms)
+    leaving = all_at(origin, wanted) if origin else {}
+    check_unseen(shop, leaving, "removable", occurred_at)
     for sku in wanted:
         shop.open_level(sku, bound_for[sku])
     lines = {sku: InboundLine(bound_for[sku], wanted[sku]) for sku in wanted}
     shop.inbound[key] = Inbound(request, lines, due_at, origin)
+    return book(shop, leaving, "transfer", -1, occurred_at, inbound_key=key)
 
 
 @plain_change
@@ -77,8 +76,9 @@ def send_transfer(
 ):
     if from_location == to_location:
         raise Malformed
-    occurred_at = occurred_at and exactly(occurred_at)
-    announce(shop, inbound_key, lines, from_location, to_location, due_at, occurred_at)
+    return announce(
+        shop, inbound_key, lines, from_location, to_location, due_at, occurred_at
+    )
 
 
 def find(shop, inbound_key):
@@ -104,19 +104,17 @@ def receive_inbound(
     shop, inbound_key, lines=None, idempotency_key=None, location=None, occurred_at=None
 ):
     wanted = lines and summed(lines)
-    request = ("receive_inbound", inbound_key, wanted, location)
-    terms = {
-        "inbound_key": inbound_key,
-        "idempotency_key": idempotency_key,
-        "occurred_at": occurred_at and exactly(occurred_at),
-    }
+    request = ("receive_inbound", inbound_key, shop.identified(wanted), location)
+    keys = {"inbound_key": inbound_key, "idempotency_key": idempotency_key}
     with shop.using_key(idempotency_key, request, inbound_key=inbound_key):
         inbound = find(shop, inbound_key)
         check_known(shop, location)
+        plan = {}
         for sku, units in arriving(inbound, wanted).items():
             line = inbound.lines[sku]
             line.received += units
-            shop.move(sku, location or line.location, "receive", on_hand=units, **terms)
+            plan[sku, location or line.location] = units
+        return book(shop, plan, "receive", 1, occurred_at, **keys)
 
 
 @plain_change

@@ -56,6 +56,8 @@ class Level:
     version: Between = field(default_factory=lambda: exactly(0))
     is_used: bool = False  # it has had a movement or a rule
     counted_at: Between = None  # a count from before this is stale
+    entered_at: Between = None  # when that count was entered
+    deficit: int = 0  # how far below zero it came out
     ledger: list = field(default_factory=list)
     carried: dict = None  # the movement that stands for the pruned ones
 
@@ -98,6 +100,9 @@ class Level:
     def withheld(self):
         return self.free - self.available
 
+    def note_count(self, counted_at, entered_at, deficit=0):
+        self.counted_at, self.entered_at, self.deficit = counted_at, entered_at, deficit
+
     def top_up_buffer(self, units):
         self.buffer = min(self.buffer + units, self.policy.safety_stock)
 
@@ -107,11 +112,12 @@ class Level:
             self.top_up_buffer(self.free - before.free)
         else:
             spared = before.earmarked if spare_earmarked else 0
-            self.buffer = min(self.buffer, self.free - spared)
+            self.buffer = max(0, min(self.buffer, self.free - spared))
 
 
 @dataclass
 class Item:
+    number: int  # it stays when the SKU changes
     archived: bool = False
     levels: dict = field(default_factory=dict)  # by the location's name
 

@@ -1,10 +1,9 @@
 """The functions that read and change an item's level."""
 
 from .expected import exactly
-from .items import Item
 from .locations import check_known, check_level, meant, shown
 from .shop import Malformed, Refusal, Replay, clashes, verdict
-from .sourcing import check_stock
+from .traffic import book, check_unseen
 
 
 def change(row, subject):
@@ -30,7 +29,8 @@ def keyed(rule):
 
     def answer(shop, sku, quantity=1, expected_version=None, location=None, **rest):
         key = rest.get("idempotency_key")
-        request = (rule.__name__, sku, quantity, location, rest.get("counted_at"))
+        units = shop.identified({sku: quantity})
+        request = (rule.__name__, units, location, rest.get("counted_at"))
         location = meant(shop, sku, location, selling)
 
         @shop.using_key(key, request)
@@ -40,7 +40,7 @@ def keyed(rule):
                 raise Refusal("archived")
             if expected_version not in (None, shop.level(sku, location).version.low):
                 raise Refusal("version_conflict")
-            rule(shop, sku, location, quantity, **rest)
+            return rule(shop, sku, location, quantity, **rest)
 
         return change(verdict(checked), shown(shop, sku, location))
 
@@ -56,7 +56,7 @@ def create_item(shop, sku, quantity=0, location=None):
             raise Refusal("exists")
         if clashes(sku, shop.items):
             raise Malformed
-        shop.items[sku] = Item()
+        shop.add_item(sku)
         shop.move(sku, location, "create", on_hand=quantity)
         level = shop.level(sku, location)
         level.version = exactly(1)
@@ -67,9 +67,10 @@ def create_item(shop, sku, quantity=0, location=None):
 
 
 @keyed
-def decrement(shop, sku, location, quantity, **origin):
-    check_stock(shop, {(sku, location): quantity}, "removable")
-    shop.move(sku, location, "decrement", on_hand=-quantity, **origin)
+def decrement(shop, sku, location, quantity, occurred_at=None, force=False, **origin):
+    plan = {(sku, location): quantity}
+    check_unseen(shop, plan, "on_hand" if force else "removable", occurred_at)
+    return book(shop, plan, "decrement", -1, occurred_at, **origin)
 
 
 def decrement_cas(shop, max_attempts=None, retry_for=None, **arguments):
@@ -81,7 +82,7 @@ def decrement_cas(shop, max_attempts=None, retry_for=None, **arguments):
 
 @keyed
 def increment(shop, sku, location, quantity, **origin):
-    shop.move(sku, location, "increment", on_hand=quantity, **origin)
+    return book(shop, {(sku, location): quantity}, "increment", 1, **origin)
 
 
 @keyed
@@ -95,7 +96,7 @@ def set_available(shop, sku, location, quantity, **origin):
         raise Refusal("backordered")
     units = quantity - level.available + (level.debt if quantity else 0)
     shop.move(sku, location, "set_available", on_hand=units, **origin)
-    shop.level(sku, location).counted_at = shop.now()
+    shop.level(sku, location).note_count(shop.now(), shop.now())
 
 
 @item_change

@@ -1,15 +1,17 @@
-"""Placing, changing and cancelling an order that has not been paid."""
+"""Placing, changing and cancelling an order."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 from . import sales
 from .backorders import give_up, given_up, take
-from .expected import AnyOrder, Between, Having, Only
-from .holdings import Line, holdings, reported_sources
+from .expected import AnyOrder, Between, Only
+from .holdings import Line, holdings, reported_sources, unshipped
 from .locations import by_preference, check_known
-from .shop import Refusal, Replay, summed, verdict
+from .shop import Refusal, Replay, refuse_skus, summed, verdict
 from .sourcing import source
+
+NOT_COMPARED = ("reason", "occurred_at")
 
 
 @dataclass
@@ -26,16 +28,29 @@ class Order:
     split: bool = True
     lines: dict = field(default_factory=dict)
     status: str = "pending"
-    review: str = None  # open, approved or rejected
+    review: str = None  # open, approved, rejected, or lapsed with its order
+    counts_for_address: bool = True
     payment_ref: str = None
-    payment_deadline: Between = None
+    paying_since: Between = None
+    deferred_at: Between = None
     payments: dict = field(default_factory=dict)  # the fate of each ref
+    begun: set = field(default_factory=set)
+    outdated: set = field(default_factory=set)  # begun before the order last grew
     resolved: set = field(default_factory=set)
     just_failed: bool = False  # the last transition was fail_payment's
     expires_at: Between = None  # whichever deadline applies
     paid_at: Between = None
     cancelled_at: Between = None
     cancel_reason: str = None
+    ran_out: bool = False  # it was cancelled for its deadline
+
+    @property
+    def deferred(self):
+        return self.status == "paying" and self.deferred_at is not None
+
+    @property
+    def is_allocated(self):
+        return self.status == "paid" or self.deferred
 
     def quantities(self):
         return {sku: line.quantity for sku, line in self.lines.items()}
@@ -57,12 +72,15 @@ class Order:
 def announce(shop, kind, order, units, **detail):
     """Write an event that has one line for each SKU."""
     lines = AnyOrder([{"sku": sku, "quantity": n} for sku, n in units.items()])
-    shop.emit(kind, order.key, detail=Having(lines=lines, **detail))
+    shop.notify(kind, order, lines=lines, **detail)
 
 
 def receipt(row, order_key, order, sources=None):
     if row["ok"]:
-        row["detail"] = Only(in_review=order.review == "open" or None, sources=sources)
+        in_review = order.review == "open" or None
+        row["detail"] = Only(
+            in_review=in_review, sources=sources, **row["detail"].fields
+        )
     row["order_key"] = order_key
     row["status"] = order and order.status
     row["expires_at"] = order and order.expires_at
@@ -120,7 +138,7 @@ def place(
 ):
     wanted, context = summed(lines), context or {}
     locations = locations and list(dict.fromkeys(locations))
-    request = (wanted, buyer, sale_key, locations, split)
+    request = (dict(shop.identified(wanted)), buyer, sale_key, locations, split)
     if key in shop.orders:
         if shop.orders[key].request != request:
             raise Refusal("key_conflict")
@@ -138,7 +156,7 @@ def place(
     announce(shop, "placed", order, wanted)
     if sales.needs_review(shop, sale, address):
         order.review = "open"
-        shop.emit("in_review", key)
+        shop.notify("in_review", order)
     shop.orders[key] = order
     for sku, units in wanted.items():
         order.lines[sku] = Line(units)
@@ -169,13 +187,24 @@ def cancel(shop, order, reason):
     if order.payment_ref is not None:
         order.payments[order.payment_ref] = "abandoned"
     if order.review == "open":
-        order.review = None
+        order.review = "lapsed"
     order.status = "cancelled"
     order.just_failed = False
     order.cancelled_at = shop.now()
     order.cancel_reason = reason
+    timed_out = reason in ("expired", "payment_timeout")
+    order.ran_out = timed_out and shop.has_passed(order.expires_at)
     detail = {"reason": reason} if reason else {}
     announce(shop, "cancelled", order, order.quantities(), **detail)
+
+
+def free_units(shop, order, wanted, **origin):
+    give_up(shop, order, given_up(shop, order, wanted), "cancel_lines", **origin)
+    for sku, units in wanted.items():
+        order.lines[sku].cancelled += units
+        order.count_for_sale(sku, -units)
+    if wanted:
+        announce(shop, "lines_cancelled", order, wanted)
 
 
 def is_overdue(shop, order):
@@ -211,7 +240,12 @@ def cancel_order(shop, order, reason=None, force=False):
     check_open(order)
     if order.status == "paying" and not force:
         raise Refusal("payment_in_progress")
-    cancel(shop, order, reason)
+    if not any(line.shipped for line in order.lines.values()):
+        cancel(shop, order, reason)
+    elif unshipped(order):
+        free_units(shop, order, unshipped(order), reason=reason)
+    else:
+        raise Replay
 
 
 @transition
@@ -226,14 +260,14 @@ def keyed_transition(rule):
 
     def answer(shop, order_key, lines=None, idempotency_key=None, **rest):
         wanted = lines and summed(lines)
-        compared = {name: value for name, value in rest.items() if name != "reason"}
-        request = (rule.__name__, order_key, wanted, compared)
+        compared = {k: v for k, v in rest.items() if v and k not in NOT_COMPARED}
+        request = (rule.__name__, order_key, shop.identified(wanted), compared)
 
         @shop.using_key(idempotency_key, request, order_key)
         def checked():
             if order_key not in shop.orders:
                 raise Refusal("unknown_order")
-            rule(shop, shop.orders[order_key], wanted, idempotency_key, **rest)
+            return rule(shop, shop.orders[order_key], wanted, idempotency_key, **rest)
 
         return receipt(verdict(checked), order_key, shop.orders.get(order_key))
 
@@ -252,8 +286,9 @@ def source_more(shop, order, added, dropped):
 
 
 @keyed_transition
-def amend_order(shop, order, wanted, key):
-    check_pending(shop, order)
+def amend_order(shop, order, wanted, key, paid=False):
+    if not (paid and order.is_allocated):
+        check_pending(shop, order)
     held = order.quantities()
     if wanted == held and key is None:
         raise Replay
@@ -263,6 +298,10 @@ def amend_order(shop, order, wanted, key):
     added = {sku: units for sku, units in changes.items() if units > 0}
     sale = order.sale
 
+    for sku in wanted:
+        shop.item(sku)
+    too_few = [s for s, line in order.lines.items() if -changes[s] > line.unshipped]
+    refuse_skus("exceeds_order", too_few)
     check_items(shop, wanted, added)
     sales.check_not_sale_only(shop, added, sale)
     if sale and sale.skus & added.keys():
@@ -278,4 +317,6 @@ def amend_order(shop, order, wanted, key):
     give_up(shop, order, dropped, "amend", idempotency_key=key)
     take(shop, order, plans, "amend", idempotency_key=key)
     order.lines = {sku: order.lines[sku] for sku in wanted}
+    if added:
+        order.outdated |= order.begun
     announce(shop, "amended", order, wanted)

@@ -213,6 +213,7 @@ def needs_review(shop, sale, address):
         for order in shop.orders.values()
         if order.sale is sale
         and order.address is not None
+        and order.counts_for_address
         and folded(order.address) == folded(address)
         and order.status != "cancelled"
         and order.review != "rejected"

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from copy import copy
 from datetime import timedelta
 
-from .expected import ANYTHING, Having, OneOf, Only, above
-from .items import DEFAULT, DELTAS, MAX_LEVEL, Level, Location
+from .expected import ANYTHING, Having, OfBuyer, OneOf, Only, above
+from .items import DEFAULT, DELTAS, MAX_LEVEL, Item, Level, Location
 
 BLANK_MOVEMENT = {
     **dict.fromkeys(DELTAS, 0),
@@ -37,6 +37,10 @@ class Shop:
     def __init__(self, settings):
         self.settings = settings
         self.clock = None
+        self.tries = Counter()  # rate counters, which outlive a rollback
+        self.clear()
+
+    def clear(self):
         self.locations = {DEFAULT: Location()}
         self.items = {}
         self.inbound = {}
@@ -46,7 +50,6 @@ class Shop:
         self.blocks = {}
         self.leases = {}
         self.subscribers = {}
-        self.tries = Counter()  # rate counters, which outlive a rollback
 
     def now(self):
         return self.clock + timedelta(0)
@@ -58,6 +61,16 @@ class Shop:
         if sku not in self.items:
             raise Refusal("unknown_sku")
         return self.items[sku]
+
+    def add_item(self, sku):
+        self.items[sku] = Item(len(self.items))
+
+    def identified(self, wanted):
+        """Units by SKU as a request has them: sorted by SKU, and naming the item."""
+        return wanted and [
+            (self.items[sku].number if sku in self.items else sku, wanted[sku])
+            for sku in sorted(wanted)
+        ]
 
     def level(self, sku, location):
         """To read only: one that does not exist is empty, and is not kept."""
@@ -74,32 +87,37 @@ class Shop:
             level.version = above(level.version)
         return levels[location]
 
-    def move(self, sku, location, kind, on_hand=0, reserved=0, allocated=0, **origin):
-        """Change a level's figures, and write the ledger."""
+    def shift(self, sku, location, kind, on_hand=0, reserved=0, allocated=0):
+        """Change a level's figures, and return the deltas."""
         before = copy(self.level(sku, location))
         level = self.open_level(sku, location)
         if on_hand == reserved == allocated == 0:
-            return
+            return dict.fromkeys(DELTAS, 0)
         if level.on_hand + on_hand > MAX_LEVEL:
             raise Malformed
         level.on_hand += on_hand
         level.reserved += reserved
         level.allocated += allocated
         level.version = above(before.version)
-        level.is_used = True
-        level.adjust_buffer(before, spare_earmarked=kind in ("decrement", "transfer"))
-        deltas = {
-            delta: getattr(level, figure) - getattr(before, figure)
-            for delta, figure in DELTAS.items()
-        }
-        self.record(level, kind, **deltas, **origin)
-        if level.shortfall > before.shortfall:
+        level.adjust_buffer(before, kind in ("decrement", "transfer", "import"))
+        if level.shortfall > before.shortfall and kind != "import":
             named = None if location == DEFAULT else location
             detail = Only(shortfall=level.shortfall, location=named)
             self.emit("shortfall", sku=sku, detail=detail)
+        return {
+            delta: getattr(level, figure) - getattr(before, figure)
+            for delta, figure in DELTAS.items()
+        }
+
+    def move(self, sku, location, kind, on_hand=0, reserved=0, allocated=0, **origin):
+        """Change a level's figures, and write the ledger."""
+        deltas = self.shift(sku, location, kind, on_hand, reserved, allocated)
+        if any(deltas.values()):
+            self.record(self.level(sku, location), kind, **deltas, **origin)
 
     def record(self, level, kind, occurred_at=None, **columns):
         at = self.now()
+        level.is_used |= kind != "close_inbound"
         times = {"at": at, "occurred_at": occurred_at or at}
         level.ledger.append({"kind": kind, **BLANK_MOVEMENT, **columns, **times})
 
@@ -108,6 +126,9 @@ class Shop:
         for subscriber in self.subscribers.values():
             if subscriber.kinds is None or kind in subscriber.kinds:
                 subscriber.backlog.append({**event, "at": self.now()})
+
+    def notify(self, kind, order, **detail):
+        self.emit(kind, order.key, detail=OfBuyer(order.buyer, **detail))
 
     @contextmanager
     def using_key(self, key, request, order_key=None, inbound_key=None):
@@ -146,10 +167,13 @@ def refuse_skus(outcome, skus):
 
 
 def verdict(rule, *args, **kwargs):
-    """Run a rule and return the columns that every kind of answer starts with."""
-    row = {"ok": True, "outcome": "ok", "replayed": False, "detail": None}
+    """Run a rule and return the columns that every kind of answer starts with.
+
+    A rule may return the fields of the detail.
+    """
+    row = {"ok": True, "outcome": "ok", "replayed": False, "detail": Only()}
     try:
-        rule(*args, **kwargs)
+        row["detail"] = Only(**rule(*args, **kwargs) or {})
     except Replay:
         row["replayed"] = True
     except Refusal as refusal:

@@ -5,7 +5,7 @@ from .backorders import fill
 from .expected import Between, Pattern, Undecidable
 from .items import DELTAS
 from .orders import expire, is_overdue
-from .payments import refunds_due
+from .payments import is_stuck, refunds_due
 from .policies import report
 from .sales import blocks_in_force
 
@@ -65,6 +65,7 @@ def prune_shop(shop):
         for level in item.levels.values():
             gone = [movement for movement in level.ledger if not stays(movement)]
             level.ledger = list(filter(stays, level.ledger))
+            level.deficit = 0
             if gone:
                 level.carried = fold(gone + ([level.carried] if level.carried else []))
             rows += sum(m["order_key"] is m["inbound_key"] is None for m in gone)
@@ -123,6 +124,8 @@ def health(shops):
     for shop in shops:
         if any(map(refunds_due, shop.orders.values())):
             failing.add("refunds_due")
+        if any(is_stuck(shop, order) for order in shop.orders.values()):
+            failing.add("stuck_payments")
         if any(item.total("shortfall") for item in shop.items.values()):
             failing.add("shortfalls")
         if any(inbound.is_late(shop) for inbound in shop.inbound.values()):

@@ -16,6 +16,8 @@ def columns(source, names):
 
 
 def locations(shop):
+    if not shop.items and len(shop.locations) == 1:
+        return
     for name, location in shop.locations.items():
         yield {"location": name, **vars(location)}
 
@@ -69,7 +71,7 @@ def inbound(shop):
 
 def orders(shop):
     names = (
-        "status buyer sale_key cancel_reason payment_ref"
+        "status buyer sale_key cancel_reason payment_ref deferred"
         " created_at expires_at paid_at cancelled_at"
     )
     for key, order in shop.orders.items():
@@ -85,7 +87,7 @@ def order_lines(shop):
                 "order_key": key,
                 "sku": sku,
                 **columns(line, "quantity shipped cancelled returned backordered"),
-                "to_ship": held if order.status == "paid" else 0,
+                "to_ship": held if order.is_allocated else 0,
             }
 
 
@@ -98,10 +100,11 @@ def order_sources(shop):
 
 def pick_list(shop):
     for key, order in shop.orders.items():
-        if order.status == "paid" and order.review != "open":
+        if order.is_allocated and order.review != "open":
             for (sku, location), units in holdings(shop, order).items():
                 names = {"order_key": key, "sku": sku, "location": location}
-                yield {**names, "quantity": units, "since": order.paid_at}
+                since = order.deferred_at or order.paid_at
+                yield {**names, "quantity": units, "since": since}
 
 
 def backorders(shop):
@@ -128,8 +131,10 @@ def refunds_due(shop):
 
 
 def stuck_payments(shop):
-    """A round is over long before an hour has passed."""
-    return []
+    for key, order in shop.orders.items():
+        if payment_rules.is_stuck(shop, order):
+            names = "buyer payment_ref paying_since expires_at"
+            yield {"order_key": key, **columns(order, names)}
 
 
 def sales(shop):

@@ -6,12 +6,14 @@ not the shop's state lets the story go as planned.
 
 from calls.parts import PLAIN_SKUS
 
-from . import locations, orders, policies
+from . import late, locations, moving, orders, policies
 
 
 def tell(calls):
     story = calls.one(
         *orders.STORIES,
+        *late.STORIES,
+        *moving.STORIES,
         *locations.STORIES * calls.located,
         *policies.STORIES * calls.ruled,
         *policies.IF_LOCATED * (calls.ruled and calls.located),
@@ -19,5 +21,5 @@ def tell(calls):
     for function, arguments in story(
         calls, calls.new_order_key(), calls.one(*PLAIN_SKUS)
     ):
-        shop = {} if function == "settle" else {"shop": calls.shop_name}
+        shop = {} if function in ("settle", "health") else {"shop": calls.shop_name}
         yield function, {**arguments, **shop}

@@ -76,6 +76,7 @@ def buffer_meets_queue(calls, key, sku):
     for _ in range(5):
         yield calls.one(
             ("decrement", {**level, "quantity": calls.one(1, 2, 3)}),
+            ("decrement", {**level, "quantity": calls.one(1, 3), "force": True}),
             ("decrement_cas", {**level, "quantity": calls.one(1, 2, 3)}),
             ("set_policy", {**level, "safety_stock": calls.one(0, 1, 5)}),
             ("set_on_hand", {**level, "quantity": calls.one(1, 4, 9)}),
