@@ -9,10 +9,12 @@ Every call passes its arguments up to shop by position, as the release has them.
 
 import pickle
 import random
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
 import rounds
+import run_model
 from calls import INSTANT, Calls
 from database import Database, as_parameter
 from outcomes import OUTCOMES
@@ -21,6 +23,7 @@ from reference import Model
 from run_model import Coverage, Round, callable_functions
 
 SHOPS = 6
+UNPAID = ("pending", "paying")
 
 PARAMETERS = """
     SELECT proname::text AS function, name, pg_get_function_arg_default(oid, n::int)
@@ -64,6 +67,47 @@ class ByPosition(Database):
         )
 
 
+def without_bad_twins(counts):
+    """The release applied a good row although its SKU had a bad one too."""
+
+    def sku(row):
+        return row["sku"].strip(" \t\u00a0\ufeff")
+
+    def is_good(row):
+        return row["quantity"] not in (None, -1)
+
+    counted = {sku(row) for row in counts if is_good(row)}
+    return [row for row in counts if is_good(row) or sku(row) not in counted]
+
+
+def units_of(order):
+    return Counter({sku: line.quantity for sku, line in order.lines.items()})
+
+
+class LenientReferee(Referee):
+    """Steers clear of the two answers that were wrong in the release."""
+
+    def call(self, function, arguments, malformed=False):
+        if malformed:
+            return super().call(function, arguments, malformed)
+        if function == "set_on_hand_batch":
+            arguments = arguments | {"counts": without_bad_twins(arguments["counts"])}
+        order = self.order_of(arguments)
+        if function == "confirm_payment" and order and order.status in UNPAID:
+            if arguments["payment_ref"] in getattr(order, "outdated", ()):
+                arguments = arguments | {"payment_ref": "never begun"}
+        before = order and units_of(order)
+        rows = super().call(function, arguments)
+        order = self.order_of(arguments)
+        if before and units_of(order) - before:
+            order.outdated = set(order.payments)
+        return rows
+
+    def order_of(self, arguments):
+        shop = self.model.shops.get(arguments.get("shop"))
+        return shop and shop.orders.get(arguments.get("order_key"))
+
+
 class LongRound(Round):
     """A round that prunes only when told, and that no deadline can cut short."""
 
@@ -71,7 +115,7 @@ class LongRound(Round):
         first = all_shops[0]
         super().__init__(options, database, first.rng, "", Coverage([]))
         self.model = first.model
-        self.referee = Referee(database, self.model, Coverage([]))
+        self.referee = LenientReferee(database, self.model, Coverage([]))
         self.all_shops = all_shops
 
     outlive_deadline = outlive_rule = prune = Round.story
@@ -166,6 +210,7 @@ def resume(options):
 def play_rounds(options):
     signatures, _ = pickle.loads(options.state.read_bytes())
     rounds.Database = partial(ByPosition, signatures=signatures)
+    run_model.Referee = LenientReferee
     rounds.play(options, Round, Coverage(callable_functions(options, OUTCOMES)))
 
 
