@@ -69,7 +69,7 @@ add_job(List *jobs, Job *job)
 	ListCell *other;
 
 	jobs = lappend(jobs, job);
-	other = list_nth_cell(jobs, (int) (random() % list_length(jobs)));
+	other = list_nth_cell(jobs, (int) (random() % jobs->length));
 	llast(jobs) = lfirst(other);
 	lfirst(other) = job;
 	return jobs;

@@ -102,7 +102,7 @@ for my $page (glob '*.md docs/*.md examples/*.md')
 		my ($path, $anchor) = split /#/;
 		my $target = $path eq '' ? $page : dirname($page) . "/$path";
 		!-e $target || defined $anchor && !grep { $_ eq $anchor } anchors($target);
-	} map { /\]\(([^):\s]+)\)/g, /^\[\w+\]: ([^:\s]+)$/mg } slurp_file($page);
+	} map { (/\]\(([^):\s]+)\)/g, /^\[\w+\]: ([^:\s]+)$/mg) } slurp_file($page);
 	is("@broken", '', "the links of $page");
 }
 
