@@ -40,8 +40,8 @@ read_line(const Json *json, OrderStatus status, ImportLine *line)
 	if (json_given(&fields[LOCATION]))
 		require(json_sku(&fields[LOCATION], &line->location), &fields[LOCATION].path);
 	forbid_if(line->shipped > line->quantity, &fields[SHIPPED], "must be at most the quantity");
-	forbid_if(line->shipped > 0 && status < ORDER_PAID, &fields[SHIPPED],
-			  "must be zero for an unpaid order");
+	forbid_if(line->shipped > 0 && status != ORDER_PAID, &fields[SHIPPED],
+			  "must be zero unless the order is paid");
 }
 
 static void

@@ -140,6 +140,7 @@ FROM (VALUES
     ('{"lines": [{"sku": "A", "quantity": 1, "shipped": 2}]}', 'shipped'), ('{"lines": [{"sku": "A", "quantity": 1, "shipped": -1}]}', 'shipped'),
     ('{"lines": [{"sku": "A", "quantity": 1, "location": ""}]}', 'location'), ('{"lines": [{"sku": "A", "quantity": 1, "size": 2}]}', 'size'),
     ('{"status": "pending", "lines": [{"sku": "A", "quantity": 1, "shipped": 1}]}', 'shipped'),
+    ('{"status": "cancelled", "lines": [{"sku": "A", "quantity": 1, "shipped": 1}]}', 'shipped'),
     ('{"status": "paying", "paid_at": "2024-01-01"}', 'paid_at'), ('{"status": "pending", "payment_ref": "p"}', 'payment_ref'),
     ('{"created_at": "2999-01-01"}', 'created_at'), ('{"paid_at": "2999-01-01"}', 'paid_at'), ('{"created_at": "last week"}', 'created_at'),
     ('{"created_at": "2024-02-30"}', 'created_at'), ('{"created_at": "-infinity"}', 'created_at'), ('{"paid_at": 5}', 'paid_at'),
