@@ -94,11 +94,16 @@ def scaling(result: Result) -> str:
 
 
 def blocks(published: dict[str, Result]) -> dict[str, str]:
-    found = {name: report.group_table(GROUPS[name], r) for name, r in published.items()}
+    found = {
+        name: report.group_table(group, published[name])
+        if name in published
+        else f"No figures are published. `make bench ONLY={name}` measures this."
+        for name, group in GROUPS.items()
+    }
     found["hardware"] = hardware(published)
     found |= blocks_of_headline(published)
+    found["scaling"] = found.pop("router")
     if "router" in published:
-        del found["router"]
         found["scaling"] = scaling(published["router"])
     return found
 
