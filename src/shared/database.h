@@ -8,10 +8,8 @@
 #include "nodes/pg_list.h"
 #include "shared/backlog.h"
 #include "shared/stats.h"
-#include "storage/block.h"
 
 #define REPORT_TEXT 256
-#define GROWING_TABLES 3
 
 /* The orders whose cancellation raised an error, and one of them */
 typedef struct Failures
@@ -29,8 +27,6 @@ typedef struct Report
 	TimestampTz tidied_at;
 	TimestampTz merge_failed_at;
 	TimestampTz settle_failed_at;
-	TimestampTz summarized_at;
-	BlockNumber sizes[GROWING_TABLES]; /* at that time */
 	bool installed;
 	char problem[REPORT_TEXT]; /* why it could not do its work */
 	Failures failures;

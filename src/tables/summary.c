@@ -10,6 +10,7 @@
 #include "access/brin.h"
 #include "catalog/pg_am.h"
 #include "storage/bufmgr.h"
+#include "storage/freespace.h"
 #include "storage/lmgr.h"
 #include "tables/catalog.h"
 #include "tables/summary.h"
@@ -18,16 +19,34 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+/* When many backends insert, the server extends a table by up to half as many pages at once. */
+#define MAX_PAGES_AHEAD 1024
+
+/* Where the empty pages near the table's end begin, to within a step */
+static int64
+end_of_rows(Relation rel, int64 step)
+{
+	int64 size = RelationGetNumberOfBlocks(rel);
+	int64 end = size;
+
+	for (int64 block = size - step; block >= Max(size - MAX_PAGES_AHEAD, 0); block -= step)
+	{
+		if (GetRecordedFreeSpace(rel, block) > BLCKSZ - BLCKSZ / 8)
+			end = block;
+	}
+	return end;
+}
+
 /*
- * From the newest back to the first that has a summary.  The pages that have come since the
- * last time, and two ranges before them, may still be being filled.  They are left alone, since
- * each new row would then have to widen a summary.
+ * From the newest back to the first that has a summary.  The last two ranges that have rows
+ * are still being filled.  They and the empty ones after them are left alone, since each new row
+ * would then have to widen a summary.
  */
 static void
-summarize_index(Table *table, Relation index, BlockNumber size, TimestampTz until)
+summarize_index(Table *table, Relation index, TimestampTz until)
 {
 	int64 pages = BrinGetPagesPerRange(index);
-	int64 block = (int64) size - 1 - 2 * pages;
+	int64 block = end_of_rows(table->rel, pages) - 1 - 2 * pages;
 	Oid relid = RelationGetRelid(table->rel);
 
 	if (block < 0 || !ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
@@ -39,22 +58,20 @@ summarize_index(Table *table, Relation index, BlockNumber size, TimestampTz unti
 		block -= pages;
 }
 
-/* The caller must own the tables, and keeps their sizes until the next time. */
+/* The caller must own the tables. */
 void
-tables_summarize(BlockNumber *sizes, TimestampTz until)
+tables_summarize(TimestampTz until)
 {
-	static const TableId growing[GROWING_TABLES] = {TABLE_ORDER, TABLE_LINE, TABLE_MOVEMENT};
+	static const TableId growing[] = {TABLE_ORDER, TABLE_LINE, TABLE_MOVEMENT};
 
 	for (size_t i = 0; i < lengthof(growing); i++)
 	{
 		Table *table = call_table(growing[i]);
-		BlockNumber before = sizes[i];
 
-		sizes[i] = RelationGetNumberOfBlocks(table->rel);
 		for (int position = 0; position < table->binding->nindexes; position++)
 		{
 			if (table->binding->indexes[position].summarizes)
-				summarize_index(table, call_index(table, position), Min(before, sizes[i]), until);
+				summarize_index(table, call_index(table, position), until);
 		}
 	}
 }

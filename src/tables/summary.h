@@ -5,8 +5,8 @@
 #ifndef STOCK_SUMMARY_H
 #define STOCK_SUMMARY_H
 
-#include "shared/database.h"
+#include "datatype/timestamp.h"
 
-extern void tables_summarize(BlockNumber *sizes, TimestampTz until);
+extern void tables_summarize(TimestampTz until);
 
 #endif

@@ -18,7 +18,6 @@
 #include "worker/worker.h"
 
 #define COUNTERS_PER_TRANSACTION 100
-#define SUMMARIES_EVERY_US (1500 * INT64CONST(1000))
 #define LEASES_EVERY_US (10 * USECS_PER_SEC)
 
 /* A failure that is not damage costs a transaction id, so merging then pauses. */
@@ -126,25 +125,16 @@ merge_counters(Visit *visit, TimestampTz until)
 		visit->report.merge_failed_at = GetCurrentTimestamp();
 }
 
-typedef struct Summarizing
-{
-	Report *report;
-	TimestampTz until;
-} Summarizing;
-
 static void
-summarize(void *arg)
+summarize(void *until)
 {
-	Summarizing *summarizing = arg;
-
-	summarizing->report->summarized_at = summarizing->report->at;
-	tables_summarize(summarizing->report->sizes, summarizing->until);
+	tables_summarize(*(TimestampTz *) until);
 }
 
 static void
-summarize_in_call(void *arg)
+summarize_in_call(void *until)
 {
-	call_write("summarizing", summarize, arg);
+	call_write("summarizing", summarize, until);
 }
 
 static void
@@ -161,8 +151,7 @@ visit_tidy(Visit *visit, TimestampTz until)
 {
 	pgstat_report_activity(STATE_RUNNING, "tidying up");
 	merge_counters(visit, until);
-	if (visit->report.summarized_at < visit->report.at - SUMMARIES_EVERY_US)
-		(void) worker_transact(summarize_in_call, &(Summarizing){&visit->report, until});
+	(void) worker_transact(summarize_in_call, &until);
 	if (visit->report.tidied_at < visit->report.at - LEASES_EVERY_US)
 	{
 		visit->report.tidied_at = visit->report.at;

@@ -120,13 +120,32 @@ subtest 'not on a logical subscriber' => sub {
 };
 
 subtest 'pages of orders that have been filled' => sub {
-	my $summaries = q{SELECT count(*) FILTER (WHERE pages::text <> '(0,0)')
+	my $summaries = q{SELECT count(*) FILTER (WHERE pages::text NOT LIKE '%,0)')
 	                  FROM brin_revmap_data(get_raw_page('stock.order_time_idx', 1))};
 	$dbh->do('CREATE EXTENSION pageinspect; ALTER TABLE stock.order_record SET (autovacuum_enabled = off)');
 	my $before = value($dbh, $summaries);
 	answer($dbh, q{create_item('bulk', 10000)});
 	$dbh->do(q{SELECT stock.place_order('bulk-' || n, 'bulk') FROM generate_series(1, 10000) n});
 	ok(wait_until('summaries', sub { value($dbh, $summaries) >= $before + 2 }), 'are summarized for searches by time');
+
+	my $ranges = q{SELECT pg_relation_size('stock.order_record') / 8192 / 32};
+	my $filled = value($dbh, $ranges);
+	my $is_empty = q{SELECT upper = special FROM page_header(get_raw_page('stock.order_record', $1::int))};
+	my $newest   = q{SELECT max(n) - 1 FROM brin_revmap_data(get_raw_page('stock.order_time_idx', 1))
+	                 WITH ORDINALITY AS map (pages, n) WHERE pages::text NOT LIKE '%,0)'};
+	$dbh->do(
+		q{BEGIN; SELECT stock.increment('bulk', 10000);
+		  SELECT stock.place_order('undone-' || n, 'bulk') FROM generate_series(1, 10000) n; ROLLBACK});
+	ok( wait_until(
+			'empty pages',
+			sub {
+				$dbh->do('VACUUM (TRUNCATE off) stock.order_record');
+				value($dbh, $is_empty, 32 * ($filled + 2));
+			}),
+		'the table has empty pages at its end');
+	$dbh->do("SELECT brin_desummarize_range('stock.order_time_idx', 32 * n) FROM generate_series(0, ($ranges)) n");
+	wait_until('new summaries', sub { value($dbh, $summaries) >= 2 });
+	cmp_ok(value($dbh, $newest), '<=', $filled, 'which get no summary');
 };
 
 audit_is_empty($node);
