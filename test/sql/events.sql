@@ -1,7 +1,8 @@
 -- Events are written and taken in the caller's transaction.
 SET client_min_messages = error;
+SET debug_discard_caches = 0;
 CREATE EXTENSION stock;
-RESET client_min_messages;
+RESET ALL;
 
 SELECT outcome FROM stock.create_item('TEE', 5);
 SELECT outcome FROM stock.subscribe('log');

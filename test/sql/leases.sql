@@ -1,7 +1,8 @@
 -- Named locks that outlive their transaction.
 SET client_min_messages = error;
+SET debug_discard_caches = 0;
 CREATE EXTENSION stock;
-RESET client_min_messages;
+RESET ALL;
 
 SELECT token AS first FROM stock.acquire_lease('import', '1 hour') \gset
 SELECT outcome, token FROM stock.acquire_lease('import', '1 hour', wait => '10 ms');

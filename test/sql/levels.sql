@@ -1,7 +1,8 @@
 -- Items, their levels, and counts.  The SET hides the warning of a server that has not preloaded the library.
 SET client_min_messages = error;
+SET debug_discard_caches = 0;
 CREATE EXTENSION stock;
-RESET client_min_messages;
+RESET ALL;
 
 SELECT * FROM stock.create_item('TEE-M', 10);
 SELECT * FROM stock.create_item('TEE-M ', 5);

@@ -1,7 +1,8 @@
 -- An order from placement to return.
 SET client_min_messages = error;
+SET debug_discard_caches = 0;
 CREATE EXTENSION stock;
-RESET client_min_messages;
+RESET ALL;
 
 SELECT outcome FROM stock.create_item('TEE', 5);
 SELECT outcome FROM stock.create_item('MUG', 2);

@@ -1,7 +1,8 @@
 -- A flash sale.  Rate rules are left out, because they need the library preloaded.
 SET client_min_messages = error;
+SET debug_discard_caches = 0;
 CREATE EXTENSION stock;
-RESET client_min_messages;
+RESET ALL;
 
 CREATE FUNCTION pg_temp.buy(key text, buyer text, quantity bigint, context jsonb, OUT outcome text, OUT detail jsonb)
 LANGUAGE sql AS $$
