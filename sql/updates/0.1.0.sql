@@ -37,6 +37,20 @@ DROP INDEX stock.order_due_idx, stock.order_paying_idx, stock.order_review_idx, 
 ALTER TABLE stock.order_record RENAME TO order_record_0_1;
 ALTER TABLE stock.movement RENAME TO movement_0_1;
 
+-- From PostgreSQL 18 on, NOT NULL constraints have names, which the new tables need.
+DO $$
+DECLARE
+    command text;
+BEGIN
+    FOR command IN
+        SELECT format('ALTER TABLE %s RENAME CONSTRAINT %I TO old_%s', conrelid::regclass, conname, oid) FROM pg_constraint
+        WHERE contype = 'n' AND conrelid IN ('stock.order_record_0_1'::regclass, 'stock.movement_0_1'::regclass)
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END
+$$;
+
 ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean;
 ALTER TABLE stock.request ADD inbound_key text COLLATE "C";
 

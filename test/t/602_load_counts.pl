@@ -140,7 +140,8 @@ refuses('an unclosed quote', qq(sku,quantity,note\n042,1,\nMUG,5,"a\n$_), qr/lin
 	local $ENV{PATH} = $nothing;
 	loads("without awk: $_", $same_counts{$_}, { MUG => 1200, '00123' => 0 }) for 'BOM and CRLF', 'two cells of two lines';
 	refuses('without awk: mixed line ends', $same_counts{'mixed line ends'},     qr/line 2.*one kind of line end/s);
-	refuses('without awk: the line \.',     "sku,quantity\nMUG,5\n\\.\n042,6\n", qr/line 3 is just/);
+	# From version 18 on, psql reads that line as a row.
+	refuses('without awk: the line \.',     "sku,quantity\nMUG,5\n\\.\n042,6\n", qr/line 3 is just|^3\|.*this row has 1/m);
 
 	append_to_file("$nothing/awk", "#!/bin/sh\necho sku,quantity; echo MUG,5; exit 2\n");
 	chmod 0755, "$nothing/awk";
