@@ -1,22 +1,12 @@
 -- How many buffers availability() takes among 20,000 quiet items at one location.
 \ir lib/begin.psql
 
--- The second run counts, because the first also loads the catalog.
-CREATE FUNCTION buffers(query text) RETURNS int LANGUAGE plpgsql AS $$
-DECLARE
-    plan jsonb;
-BEGIN
-    EXECUTE query;
-    EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || query INTO plan;
-    RETURN (plan #> '{0, Plan, Shared Hit Blocks}')::int + (plan #> '{0, Plan, Shared Read Blocks}')::int;
-END $$;
-
 -- Every 397th item, so that no two of the 50 share a page.
 CREATE VIEW page AS SELECT * FROM stock.availability(ARRAY(SELECT 'S' || n * 397 FROM generate_series(1, 50) AS n));
 CREATE VIEW catalogue AS SELECT * FROM stock.availability() ORDER BY state;
 CREATE FUNCTION stays_cheap(about text) RETURNS SETOF text LANGUAGE sql AS $$
-    VALUES (cmp_ok(buffers('TABLE page'), '<', 400, '50 items ' || about)),
-           (cmp_ok(buffers('TABLE catalogue'), '<', 2000, 'all items by state ' || about))
+    VALUES (cmp_ok(pages_read('TABLE page'), '<', 400, '50 items ' || about)),
+           (cmp_ok(pages_read('TABLE catalogue'), '<', 2000, 'all items by state ' || about))
 $$;
 
 -- Every tenth is out of stock.

@@ -1,16 +1,6 @@
 -- An everyday query reads a handful of pages, however many orders there are.
 \ir lib/begin.psql
 
--- The pages that a query reads when it is run for the second time.
-CREATE FUNCTION pages_read(query text) RETURNS int LANGUAGE plpgsql AS $$
-DECLARE
-    plan jsonb;
-BEGIN
-    EXECUTE query;
-    EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || query INTO plan;
-    RETURN (plan #> '{0, Plan, Shared Hit Blocks}')::int + (plan #> '{0, Plan, Shared Read Blocks}')::int;
-END $$;
-
 CALL given($$create_item('HOT', 1000000)$$, $$create_item('COLD', 10)$$, $$create_item('EXTRA', 1000000)$$,
            $$set_sale('drop', '{HOT}', per_buyer => 5, max_per_address => 1)$$, $$place_order('cold', 'COLD')$$);
 
