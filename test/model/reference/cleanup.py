@@ -49,9 +49,6 @@ def forget_buyer(shop, buyer):
     block = shop.blocks.pop((buyer, None), None)
     if not (orders or details or sales or block):
         raise Replay
-    for order in shop.orders.values():
-        if order.sale in sales:
-            order.counts_for_address = False
     for sale in sales:
         del sale.sold_to[buyer]
     for order in orders:

@@ -192,7 +192,9 @@ def check_eligible(shop, sale, buyer, context):
 def check_caps(sale, buyer, units):
     if units <= 0:
         return
-    if sale.per_buyer is not None and buyer is not None:
+    if sale.per_buyer is not None:
+        if buyer is None:
+            raise Refusal("not_eligible", Having(fact="buyer"))
         if sale.sold_to[buyer] + units > sale.per_buyer:
             raise Refusal("limit_reached")
     if units > sale.quota_left():
