@@ -197,6 +197,12 @@ CALL given($$increment('K1', 2)$$, $$increment('K2', 1)$$);
 SELECT settles(2);
 SELECT has_units('k', 'K1:3+0 K2:1+1 K3:1+0');
 
+-- An order that has queued twice is filled once, with the units of both.
+CALL given_item('TWICE', 0, 'backorder_limit => 3');
+CALL given($$place_order('twice', 'TWICE', 1)$$, $$amend_order('twice', cart('TWICE:3'))$$, $$increment('TWICE', 3)$$);
+SELECT settles(1);
+SELECT movements_of('twice', 'fill TWICE -3 3 0');
+
 -- A batch answers, and queues, as its orders would one by one.
 CALL given_item('N', 3, 'backorder_limit => 4');
 SELECT shows($$SELECT order_key, outcome, replayed, detail #> '{sources, 0, backordered}'

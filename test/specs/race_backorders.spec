@@ -27,6 +27,8 @@ step a_order { SELECT outcome FROM stock.place_order('first', 'A', 2); }
 step a_order_one { SELECT outcome FROM stock.place_order('first', 'A', 1); }
 step a_restock { SELECT outcome FROM stock.increment('A', 2); }
 step a_restock_one { SELECT outcome FROM stock.increment('A', 1); }
+step a_spread { SELECT outcome FROM stock.set_sale('spread', ARRAY['A'], exclusive => false); }
+step a_take { SELECT outcome FROM stock.decrement('A'); }
 step a_fill { SELECT stock.settle() AS filled; }
 step a_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step a_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
@@ -42,6 +44,7 @@ session b
 step b_order { SELECT outcome FROM stock.place_order('second', 'A', 2); }
 step b_order_one { SELECT outcome FROM stock.place_order('second', 'A', 1); }
 step b_restock { SELECT outcome FROM stock.increment('A', 3); }
+step b_take { SELECT outcome FROM stock.decrement('A'); }
 step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step b_pay { SELECT outcome FROM stock.confirm_payment('first', 'pay'); }
 step b_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
@@ -50,6 +53,7 @@ step b_receive { SELECT outcome FROM stock.receive_inbound('van'); }
 step b_close { SELECT outcome FROM stock.close_inbound('van'); }
 
 session c
+step c_hold_first { SELECT outcome FROM stock.extend_order('first', '1 day'); }
 step c_order { SELECT outcome FROM stock.place_order('third', 'A', 2); }
 
 # The last of the allowance is sold once.
@@ -64,6 +68,9 @@ permutation a_rc b_rc a_restock b_order a_ENDING b_commit
 
 # A later order does not get the unit that arrives for an earlier one.
 permutation a_order_one a_rc b_rc a_restock_one b_order_one a_ENDING b_commit
+
+# Three units lie in three buckets, and two are for an order that cannot be filled yet.  Only one taker gets the third.
+permutation a_order a_spread c_rc c_hold_first b_restock a_rc a_take b_take a_commit c_commit
 
 # Units on their way are sold once, as incoming or as on hand.
 permutation a_expect a_order a_rc a_receive b_order_one a_ENDING
