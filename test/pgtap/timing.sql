@@ -167,6 +167,14 @@ SELECT accepts($$increment('D', 3, location => 'default', occurred_at => t('09:0
 SELECT accepts($$increment('D', 3, location => 'north', occurred_at => t('09:00'))$$, '{"available": 11, "detail.counted": true}');
 SELECT refuses($$increment('D', 3, occurred_at => t('07:00'))$$, 'location_required');
 
+-- A parcel that the count has seen leave is the reason for that location's shortfall, so it is not passed over.
+CALL given_shelf('PICK', 2);
+CALL given($$set_on_hand('PICK', 2, counted_at => t('08:00'), location => 'north')$$,
+           $$place_order('pick', 'PICK', 4, locations => '{default, north}')$$, $$confirm_payment('pick', 'paid')$$,
+           $$set_on_hand('PICK', 0, counted_at => t('10:00'), location => 'default')$$);
+SELECT accepts($$ship('pick', cart('PICK:2'), 'first half', occurred_at => t('09:00'))$$, '{"detail.counted": true}');
+SELECT stands('PICK', 'default', 'north allocated 2');
+
 -- A transfer goes by the count at its origin, and its receipt by the count where it arrives.
 SELECT accepts($$send_transfer('van', cart('D:30'), 'north', 'default', occurred_at => t('09:00'))$$, '{"detail.counted": true}');
 SELECT stands('D', 'cage', 'default available 3 incoming 30', 'north available 11');

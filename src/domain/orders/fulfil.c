@@ -71,19 +71,38 @@ choose_all(const OrderRow *order, Movement movement, const LocationRow *only, co
 	return any_left ? ACCEPTED : any_moved ? REPLAYED : REFUSED(EXCEEDS_ORDER);
 }
 
-/* Promised units are on hand, except in a shortfall, when the pool has one bucket. */
-static int64
-units_on_hand(const OrderLine *line, int64 promised)
+/* The line's pool, if its count has seen the parcel leave */
+static Pool *
+pool_that_counted(const OrderLine *line, const OrderRequest *request)
 {
-	Figures figures = counter_level(counter_get(line->pool_id)).figures;
+	Pool *pool = request->occurred_at != NULL ? pool_by_id(line->pool_id) : NULL;
 
-	return figures.shortfall > 0 ? Min(figures_on_hand(figures), promised) : promised;
+	if (pool != NULL)
+		pool->occurred_at = request->occurred_at;
+	return pool != NULL && pool_has_counted(pool) ? pool : NULL;
+}
+
+/*
+ * Promised units are on hand, except in a shortfall, when the pool has one bucket.  They were,
+ * too, if they left before the count.  An imported line with nothing promised may have no pool.
+ */
+static int64
+units_on_hand(const OrderLine *line, int64 promised, const OrderRequest *request)
+{
+	Figures figures;
+
+	if (promised == 0)
+		return 0;
+	figures = counter_level(counter_get(line->pool_id)).figures;
+	return figures.shortfall > 0 && pool_that_counted(line, request) == NULL
+			   ? Min(figures_on_hand(figures), promised)
+			   : promised;
 }
 
 /* Where a parcel has a choice, it passes over the units that are missing. */
 static int64
-draw_on_hand(const OrderRow *order, const ItemLines *lines, int64 wanted, const int64 *room,
-			 int64 *units)
+draw_on_hand(const OrderRow *order, const OrderRequest *request, const ItemLines *lines,
+			 int64 wanted, const int64 *room, int64 *units)
 {
 	int64 *on_hand;
 	ListCell *cell;
@@ -93,21 +112,23 @@ draw_on_hand(const OrderRow *order, const ItemLines *lines, int64 wanted, const 
 	on_hand = order_no_units(order);
 	foreach (cell, lines->indexes)
 		on_hand[lfirst_int(cell)] =
-			units_on_hand(&order->lines.at[lfirst_int(cell)], room[lfirst_int(cell)]);
+			units_on_hand(&order->lines.at[lfirst_int(cell)], room[lfirst_int(cell)], request);
 	return item_lines_draw(lines, wanted, on_hand, units);
 }
 
 static Verdict
-choose_some(const OrderRow *order, Movement movement, const LocationRow *only, Lines lines,
-			const int64 *room, int64 *units)
+choose_some(const OrderRow *order, const OrderRequest *request, Movement movement,
+			const LocationRow *only, const int64 *room, int64 *units)
 {
+	Lines lines = request->lines;
 	const List *items = order_items_by_preference(order);
 
 	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
 	{
 		const ItemLines *own = item_lines_of(items, line->sku);
-		int64 wanted = movement == SHIP ? draw_on_hand(order, own, line->quantity, room, units)
-										: line->quantity;
+		int64 wanted = movement == SHIP
+						   ? draw_on_hand(order, request, own, line->quantity, room, units)
+						   : line->quantity;
 
 		wanted = movement == CANCEL ? item_lines_give_up(order, own, wanted, room, units)
 									: item_lines_draw(own, wanted, room, units);
@@ -147,7 +168,7 @@ choose_units(const OrderRow *order, const OrderRequest *request, Movement moveme
 	*units = request->lines.count == 0 ? room : order_no_units(order);
 	*verdict = request->lines.count == 0
 				   ? choose_all(order, movement, only, room)
-				   : choose_some(order, movement, only, request->lines, room, *units);
+				   : choose_some(order, request, movement, only, room, *units);
 	return is_ok(*verdict) && !verdict->replayed;
 }
 
@@ -170,17 +191,6 @@ cause_of(const char *kind, const OrderRow *order, const OrderRequest *request)
 				   .occurred_at = request->occurred_at};
 }
 
-/* The line's pool, if its count has seen the parcel leave */
-static Pool *
-pool_that_counted(const OrderLine *line, const OrderRequest *request)
-{
-	Pool *pool = request->occurred_at != NULL ? pool_by_id(line->pool_id) : NULL;
-
-	if (pool != NULL)
-		pool->occurred_at = request->occurred_at;
-	return pool != NULL && pool_has_counted(pool) ? pool : NULL;
-}
-
 static Verdict
 check_on_hand(const OrderRow *order, const OrderRequest *request, const int64 *units)
 {
@@ -189,10 +199,12 @@ check_on_hand(const OrderRow *order, const OrderRequest *request, const int64 *u
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		const OrderLine *line = &order->lines.at[i];
+		int64 on_hand = counter_in_shortfall(counter_get(line->pool_id))
+							? units_on_hand(line, units[i], request)
+							: units[i];
 
-		if (counter_in_shortfall(counter_get(line->pool_id)) &&
-			units_on_hand(line, units[i]) < units[i] && pool_that_counted(line, request) == NULL)
-			detail_short(&detail, line->sku, units[i], units_on_hand(line, units[i]));
+		if (on_hand < units[i])
+			detail_short(&detail, line->sku, units[i], on_hand);
 	}
 	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }
