@@ -121,7 +121,10 @@ SELECT accepts($$return_lines('spread', true)$$);
 SELECT stands('X', 'a available 2 allocated 3', 'b available 4 allocated 2');
 SELECT leaves(taking('caged', 'pending', 'Y@cage:2 Y@b:1'), 'Y@b:1 Y@cage:2');
 SELECT stands('Y', 'a available 4 allocated 1', 'b reserved 1 shortfall 1', 'cage reserved 2 withheld 3');
-SELECT accepts(taking('history', 'paid', 'B@b:2/2'));
+SELECT accepts(call) FROM unnest(ARRAY[
+    taking('history', 'paid', 'B@b:2/2'), taking('void', 'cancelled', 'B@a:2'), taking('half', 'paid', 'B@a:1/1 B@default:1'),
+    $$ship('half', cart('B:1'), 'parcel')$$]) AS call;
+SELECT shows($$SELECT location FROM stock.location_levels WHERE sku = 'B'$$, 'default');
 SELECT accepts($$return_lines('history', true)$$);
 SELECT shows($$SELECT available FROM stock.location_levels WHERE sku = 'B' AND location = 'b'$$, '2');
 SELECT refuses(taking('no', 'paid', 'A:1 X:1'), 'location_required');
@@ -155,6 +158,9 @@ SELECT shows($$SELECT order_key, outcome, replayed FROM stock.import_orders(json
                    old('z', 'paid', 'A:1'), old('z', 'paid', 'A:2'), old('y', 'paid', 'A:1')))$$,
              'z invalid false', 'NULL invalid false', 'NULL invalid false', 'NULL invalid false', 'z unknown_sku false', 'z ok false',
              'z ok true', 'z key_conflict false', 'y ok false');
+SELECT shows($$SELECT replayed, detail #> '{sources, 0, backordered}'
+               FROM stock.import_orders(jsonb_build_array(old('twice', 'paid', 'Q:2'), old('twice', 'paid', 'Q:2')))$$,
+             'false 2', 'true 2');
 SELECT is_empty($$SELECT * FROM stock.import_orders('[]')$$, 'no orders, no rows');
 SELECT rejects($$import_orders((SELECT jsonb_agg(n) FROM generate_series(1, 100001) AS n))$$, 'orders');
 SELECT accepts(taking('long', 'pending', repeat('Q:1 ', 1000)));

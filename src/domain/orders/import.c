@@ -120,9 +120,8 @@ receipt_for(Verdict verdict, const OrderRow *order)
 }
 
 static Receipt
-answer_repeat(OrderRow *order, const Import *import)
+answer_repeat(const OrderRow *order, const Import *import)
 {
-	order_read_lines(order);
 	if (!same_text(order->buyer, import->buyer) || !order_was_placed_with(order, sum_lines(import)))
 		return (Receipt){.verdict = REFUSED(KEY_CONFLICT)};
 	return receipt_for(REPLAYED, order);
@@ -142,20 +141,24 @@ claim(const char *shop, const Import *import, TimestampTz now)
 	if (!is_ok(verdict))
 	{
 		*order = (OrderRow){.shop = shop, .order_key = import->order_key};
-		return row_find(ORDER_BY_KEY, &order->row) ? answer_repeat(order, import)
-												   : (Receipt){.verdict = verdict};
+		if (!row_find(ORDER_BY_KEY, &order->row))
+			return (Receipt){.verdict = verdict};
 	}
-	*order = order_new(shop, import->order_key, created_at, lines);
-	order->changed_at = now;
-	order->buyer = import->buyer;
-	set_status(order, import, now);
-	order_sum_up(order);
-	if (row_claim(ORDER_BY_KEY, &order->row, true) == CLAIM_INSERTED)
+	else
 	{
-		order_write_lines(order, 0);
-		order_note_deadline(order);
-		return receipt_for(ACCEPTED, order);
+		*order = order_new(shop, import->order_key, created_at, lines);
+		order->changed_at = now;
+		order->buyer = import->buyer;
+		set_status(order, import, now);
+		order_sum_up(order);
+		if (row_claim(ORDER_BY_KEY, &order->row, true) == CLAIM_INSERTED)
+		{
+			order_write_lines(order, 0);
+			order_note_deadline(order);
+			return receipt_for(ACCEPTED, order);
+		}
 	}
+	order_read_lines(order);
 	return answer_repeat(order, import);
 }
 
@@ -198,8 +201,7 @@ hold_pools(const Import *imports, int count)
 		{
 			Pool *pool = pool_by_id(order->lines.at[i].pool_id);
 
-			if (pool->wanted > 0 ||
-				(open_units(order, &order->lines.at[i]) == 0 && pool_exists(pool)))
+			if (pool->wanted > 0 || open_units(order, &order->lines.at[i]) == 0)
 				continue;
 			pool->wanted = 1;
 			need_whole_pool(&needs, pool);
@@ -233,9 +235,9 @@ promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
 	bool firm = order_is_firm(order);
 	Figures figures;
 
-	pool_open(pool);
 	if (units == 0)
 		return false;
+	pool_open(pool);
 	item_settle(pool->item);
 	pool_renew(pool);
 	pool->licence = LICENCE_SAFETY_STOCK;
@@ -262,6 +264,7 @@ void
 orders_import(const char *shop, Import *imports, int count)
 {
 	TimestampTz now = GetCurrentTimestamp();
+	const OrderRow *last = NULL;
 	List *sorted = NIL;
 	ListCell *cell;
 
@@ -273,8 +276,14 @@ orders_import(const char *shop, Import *imports, int count)
 	list_sort(sorted, compare_keys);
 	foreach (cell, sorted)
 	{
+		Import *import = lfirst(cell);
+
+		/* A repeat shares the first one's order, whose backorders are still to be worked out. */
 		CHECK_FOR_INTERRUPTS();
-		((Import *) lfirst(cell))->receipt = claim(shop, lfirst(cell), now);
+		import->receipt = last != NULL && strcmp(last->order_key, import->order_key) == 0
+							  ? answer_repeat(last, import)
+							  : claim(shop, import, now);
+		last = import->receipt.order != NULL ? import->receipt.order : last;
 	}
 
 	hold_pools(imports, count);

@@ -101,10 +101,6 @@ def import_orders(shop, orders):
             line["at"] = locate(shop, line)
     known = set(shop.each_level())
     rows = [row for order in orders for row in import_order(shop, **order)]
-    for order, row in zip(orders, rows):
-        if row["ok"] and not row["replayed"]:
-            for line in order["lines"]:
-                shop.open_level(line["sku"], line["at"])
     for at in set(shop.each_level()) - known:
         shop.level(*at).version = above(exactly(0))
     return rows
