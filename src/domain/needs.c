@@ -5,9 +5,9 @@
  * A call first claims its keys, in sorted order: an idempotency key, then order
  * keys or the row of the order or sale that it is about.  It then lists all else
  * that it needs, and takes that here, each thing once: buyers' tallies, addresses,
- * quotas, items by SKU, and an item's counters by id.  Nothing is taken later that could
- * mean a wait, so transactions of one call each cannot deadlock.  buckets/queue.c deals with
- * the calls that follow a transaction's first.
+ * quotas, items by SKU, and of an item its pools by location and then their allowances.
+ * Nothing is taken later that could mean a wait, so transactions of one call each cannot
+ * deadlock.  buckets/queue.c deals with the calls that follow a transaction's first.
  */
 #include "postgres.h"
 
@@ -32,7 +32,8 @@ typedef struct Need
 	int64 units;
 	int64 least; /* the smallest of the needs that this one sums */
 	int64 incoming;
-	const char *sku;	   /* of an item */
+	const char *sku; /* of an item */
+	const char *shop;
 	StockItem *whole_item; /* if all its pools are needed */
 	const Pool *new_pool;  /* if it did not exist when it was asked for */
 } Need;
@@ -60,25 +61,30 @@ need_quota(Needs *needs, int64 sale_id, int64 units)
 
 /* Any bucket of the line's pool */
 void
-need_line(Needs *needs, const OrderLine *line)
+need_line(Needs *needs, const char *shop, const OrderLine *line)
 {
-	add_need(needs, (Need){.rank = RANK_ITEM, .id = line->pool_id, .sku = line->sku});
+	add_need(needs, (Need){.rank = RANK_ITEM, .id = line->pool_id, .sku = line->sku, .shop = shop});
 }
 
 /* Any bucket of that pool's allowance; and the pool, if it may have to make up its safety stock */
 void
-need_backorder(Needs *needs, const OrderLine *line)
+need_backorder(Needs *needs, const char *shop, const OrderLine *line)
 {
 	if (counter_owes_beside_units(counter_get(line->pool_id)))
-		need_line(needs, line);
-	add_need(needs,
-			 (Need){.rank = RANK_ITEM, .id = allowance_id_of(line->pool_id), .sku = line->sku});
+		need_line(needs, shop, line);
+	add_need(needs, (Need){.rank = RANK_ITEM,
+						   .id = allowance_id_of(line->pool_id),
+						   .sku = line->sku,
+						   .shop = shop});
 }
 
 static Need
 need_of(const Pool *pool)
 {
-	return (Need){.rank = RANK_ITEM, .id = pool->id, .sku = pool->item->stored.sku};
+	return (Need){.rank = RANK_ITEM,
+				  .id = pool->id,
+				  .sku = pool->item->stored.sku,
+				  .shop = pool->item->stored.shop};
 }
 
 static void
@@ -89,7 +95,8 @@ add_need_of_units(Needs *needs, const Pool *pool, int64 id, Demand demand)
 						   .id = id,
 						   .units = demand.want,
 						   .least = demand.least,
-						   .sku = pool->item->stored.sku});
+						   .sku = pool->item->stored.sku,
+						   .shop = pool->item->stored.shop});
 }
 
 /* Fewer than least are of no use. */
@@ -188,6 +195,10 @@ compare_needs(const ListCell *a, const ListCell *b)
 		return first->rank < second->rank ? -1 : 1;
 	if (item_id_of(first->id) != item_id_of(second->id) && first->rank == RANK_ITEM)
 		return strcmp(first->sku, second->sku);
+	if (first->id != second->id && first->rank == RANK_ITEM &&
+		((first->id ^ second->id) & ALLOWANCE_BIT) == 0)
+		return locations_compare_for_locking(first->shop, location_of(first->id & ~ALLOWANCE_BIT),
+											 location_of(second->id & ~ALLOWANCE_BIT));
 	if (first->id != second->id)
 		return first->id < second->id ? -1 : 1;
 	return first->tally != NULL

@@ -30,8 +30,8 @@ typedef struct Obstacle
 /* units is what may be taken; with zero, any bucket will do. */
 extern void need_tally(Needs *needs, Tally *tally, int64 units);
 extern void need_quota(Needs *needs, int64 sale_id, int64 units);
-extern void need_line(Needs *needs, const OrderLine *line);
-extern void need_backorder(Needs *needs, const OrderLine *line);
+extern void need_line(Needs *needs, const char *shop, const OrderLine *line);
+extern void need_backorder(Needs *needs, const char *shop, const OrderLine *line);
 extern void need_units(Needs *needs, Pool *pool, int64 least, int64 units);
 extern void need_to_take(Needs *needs, Pool *pool, int64 units);
 extern void need_allowance(Needs *needs, Pool *pool, int64 least, int64 units);

@@ -31,6 +31,13 @@ step a_receive_one { SELECT outcome FROM stock.receive_inbound('van', race.lines
 step a_allow_east { SELECT outcome FROM stock.set_policy('A', backorder_limit => 9, location => 'east'); }
 step a_order_east { SELECT outcome FROM stock.place_order('first', 'A', 1, locations => ARRAY['east']); }
 step a_restock_east { SELECT outcome FROM stock.increment('A', 1, location => 'east'); }
+step a_open_depot {
+    DO $$ BEGIN
+        PERFORM stock.set_location('depot', 3), stock.increment('A', 2, location => 'depot');
+        PERFORM stock.place_order('spread', 'A', 4, locations => ARRAY['east', 'depot']);
+    END $$;
+}
+step a_restock_depot { SELECT outcome FROM stock.increment('A', 1, location => 'depot'); }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
 
@@ -54,6 +61,9 @@ step b_import {
         'order_key', 'old', 'status', 'pending',
         'lines', jsonb_build_array(jsonb_build_object('sku', 'A', 'quantity', 3, 'location', 'east')))));
 }
+step b_pay_spread { SELECT outcome FROM stock.confirm_payment('spread', 'paid'); }
+step b_lock { SELECT outcome FROM stock.lock_item('A'); }
+step b_repair { SELECT outcome FROM stock.repair('A'); }
 step b_watch_east { SELECT outcome FROM stock.set_policy('A', low_stock => 1, location => 'east'); }
 
 session c
@@ -99,3 +109,8 @@ permutation a_rc a_allow_east b_import a_commit c_queue
 
 # A first threshold waits for a location that is closing, so its reopening is reported.
 permutation c_subscribe c_rc c_close_east b_watch_east c_commit c_settle c_open_east c_settle c_alerts
+
+# An item's locations are locked by name, whichever came first, so b holds nothing at east while it waits at depot.
+permutation a_open_depot a_rc b_rc a_restock_depot b_earlier b_pay_spread a_restock_east a_commit b_commit
+permutation a_open_depot a_rc b_rc a_restock_depot b_earlier b_lock a_restock_east a_commit b_commit
+permutation a_open_depot a_rc b_rc a_restock_depot b_earlier b_repair a_restock_east a_commit b_commit

@@ -219,6 +219,44 @@ locations_compare(const LocationRow *a, const LocationRow *b)
 	return strcmp(a->location, b->location);
 }
 
+static const char *
+name_in_lock_order(const char *shop, int64 number)
+{
+	const LocationRow *location = number != DEFAULT_LOCATION ? look_up(shop, number, NULL) : NULL;
+
+	return location != NULL ? location->location : "";
+}
+
+/* The default is locked first, and the rest by name, which is an order that users can keep to. */
+int
+locations_compare_for_locking(const char *shop, int64 a, int64 b)
+{
+	int order = strcmp(name_in_lock_order(shop, a), name_in_lock_order(shop, b));
+
+	return order != 0 ? order : (a > b) - (a < b);
+}
+
+static int
+compare_numbers(const void *a, const void *b, void *shop)
+{
+	return locations_compare_for_locking(shop, *(const int16 *) a, *(const int16 *) b);
+}
+
+/* Returns a sorted copy. */
+Numbers
+locations_in_lock_order(const char *shop, Numbers locations)
+{
+	size_t size = locations.count * sizeof(int16);
+
+	if (locations.count > 1)
+	{
+		locations.at = memcpy(palloc(size), locations.at, size);
+		qsort_arg(locations.at, locations.count, sizeof(int16), compare_numbers,
+				  unconstify(char *, shop));
+	}
+	return locations;
+}
+
 /* Whether the shop has a location of this name, which it then reads */
 static bool
 find_exactly(LocationRow *location, const char *shop, const char *name)

@@ -18,6 +18,8 @@ extern Verdict location_resolve(const char *shop, const char *name, const Locati
 extern void locations_keep_sellability(const char *shop);
 extern List *locations_of_shop(const char *shop);
 extern int locations_compare(const LocationRow *a, const LocationRow *b);
+extern int locations_compare_for_locking(const char *shop, int64 a, int64 b);
+extern Numbers locations_in_lock_order(const char *shop, Numbers locations);
 
 /* A setting that is NULL stays as it is. */
 extern Verdict location_set(const char *shop, const char *name, const int32 *priority,

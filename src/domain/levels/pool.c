@@ -31,13 +31,17 @@ item_is_at(const StockItem *item, int64 location)
 void
 item_hold_whole(StockItem *item)
 {
+	Numbers locations;
+
 	counter_hold_whole(item->home.counter);
 	call_refresh();
 	item_settle(item);
-	for (int i = 0; i < item->stored.locations.count; i++)
-		counter_hold_whole(pool_get(item, item->stored.locations.at[i])->counter);
-	for (int i = 0; i < item->stored.backorder_locations.count; i++)
-		counter_hold_whole(pool_allowance(pool_get(item, item->stored.backorder_locations.at[i])));
+	locations = locations_in_lock_order(item->stored.shop, item->stored.locations);
+	for (int i = 0; i < locations.count; i++)
+		counter_hold_whole(pool_get(item, locations.at[i])->counter);
+	locations = locations_in_lock_order(item->stored.shop, item->stored.backorder_locations);
+	for (int i = 0; i < locations.count; i++)
+		counter_hold_whole(pool_allowance(pool_get(item, locations.at[i])));
 }
 
 /* The sums over its locations.  The item may be NULL. */

@@ -208,7 +208,7 @@ order_need_pools(Needs *needs, const OrderRow *order, const int64 *units)
 	for (int i = 0; i < order->lines.count; i++)
 	{
 		if (units[i] > 0)
-			need_line(needs, &order->lines.at[i]);
+			need_line(needs, order->shop, &order->lines.at[i]);
 	}
 }
 
@@ -221,9 +221,9 @@ order_need_items(Needs *needs, const OrderRow *order, const int64 *units)
 		const OrderLine *line = &order->lines.at[i];
 
 		if (units[i] > line->backordered)
-			need_line(needs, line);
+			need_line(needs, order->shop, line);
 		if (units[i] > 0 && line->backordered > 0)
-			need_backorder(needs, line);
+			need_backorder(needs, order->shop, line);
 	}
 }
 

@@ -129,7 +129,7 @@ mend_item(StockItem *item)
 	/* The item's own row may have been edited, which a backend with a copy would not notice. */
 	item_lock_row(item);
 	mended = list_stray_pools(item);
-	locations = item_locations(item);
+	locations = locations_in_lock_order(item->stored.shop, item_locations(item));
 	for (int i = 0; i < locations.count; i++)
 	{
 		if (locations.at[i] != DEFAULT_LOCATION &&
