@@ -23,7 +23,7 @@ CREATE TABLE stock.item (
     backorder_locations smallint[],             -- the numbers of those where it has an allowance
     CONSTRAINT item_sku_key UNIQUE (sku, shop),
     CONSTRAINT item_folded_key UNIQUE (folded_sku, shop)
-) USING heap;
+) USING heap WITH (fillfactor = 90);
 ALTER TABLE stock.item ALTER locations SET STORAGE MAIN;
 COMMENT ON TABLE stock.item IS 'private: one row per SKU; its figures are in stock.bucket';
 
@@ -32,7 +32,8 @@ COMMENT ON TABLE stock.item IS 'private: one row per SKU; its figures are in sto
  * item at a location, and its id is the item's plus 2^48 times the location's number.
  * A pool's allowance for backorders is a counter too, whose id is the pool's plus 2^62.
  * One bucket's reserved or allocated may be negative.  No figure is indexed, so
- * that updates stay heap-only.  src/buckets/bucket.c explains slot and depth.
+ * that updates stay heap-only, and a page has room for a count to update all its rows.
+ * src/buckets/bucket.c explains slot and depth.
  */
 CREATE TABLE stock.bucket (
     counter_id bigint NOT NULL,
@@ -50,7 +51,7 @@ CREATE TABLE stock.bucket (
     watch      bigint,                          -- in all of a pool's buckets: its low_stock + 1
     awaited    boolean,                         -- in all of a pool's buckets: it has an allowance
     PRIMARY KEY (counter_id, slot)
-) USING heap WITH (fillfactor = 90);
+) USING heap WITH (fillfactor = 45);
 CREATE INDEX bucket_split_idx ON stock.bucket (counter_id) WHERE slot = 1;
 COMMENT ON TABLE stock.bucket IS 'private: shares of an item''s figures or of a sale''s quota';
 

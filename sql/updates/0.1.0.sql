@@ -51,12 +51,12 @@ BEGIN
 END
 $$;
 
-ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean;
+ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean, SET (fillfactor = 45);
 ALTER TABLE stock.request ADD inbound_key text COLLATE "C";
 
 -- A sale counts as large from its next change on.
 ALTER TABLE stock.item ADD in_large_sale boolean, ADD locations smallint[], ADD backorder_locations smallint[],
-                       ALTER locations SET STORAGE MAIN;
+                       ALTER locations SET STORAGE MAIN, SET (fillfactor = 90);
 ALTER TABLE stock.sale ADD bars_until timestamptz;
 CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until IS NOT NULL;
 

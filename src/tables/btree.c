@@ -1,16 +1,17 @@
 /*
  * btree.c
- *		Two short cuts into a B-tree: past a key that is new, and to its last page.
+ *		Two short cuts into a B-tree: to one key, and to its last page.
  *
- * Nearly every order's key is new, and an index scan spends three times as much on learning
- * that as a plain descent does.  Ours compares only the first column, which must be text in
- * bytewise order, and leaves every doubt to a scan.  It follows the rules for readers in the
- * server's nbtree/README: one page locked at a time, and a step to the right after a split.
+ * An index scan spends three times as much on learning that a key is new, or where its row is,
+ * as a plain descent does.  Ours compares only integers and text in bytewise order, and leaves
+ * every doubt to a scan.  It follows the rules for readers in the server's nbtree/README: one
+ * page locked at a time, and a step to the right after a split.
  */
 #include "postgres.h"
 
 #include "access/nbtree.h"
 #include "storage/smgr.h"
+#include "tables/codec.h"
 #include "tables/compat.h"
 #include "tables/table.h"
 #include "utils/rel.h"
@@ -19,9 +20,18 @@
 
 typedef struct Probe
 {
-	const char *key;
+	Relation index;
+	const Column *columns; /* the table's */
+	const BoundIndex *key;
+	const Row *record;
+
+	/* The key's first column */
+	const char *text; /* NULL for a number */
 	size_t length;
-	bool unsure;
+	int64 number;
+
+	bool unsure; /* the key may be there */
+	ItemPointer likeliest;
 } Probe;
 
 static BTPageOpaque
@@ -36,22 +46,42 @@ tuple_at(Page page, OffsetNumber offset)
 	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
 }
 
-/* How the key compares with an entry's first column */
-static int
+/* A column that has been cut off a page's bound stands for minus infinity. */
+static pg_noinline int
+compare_later_columns(const Probe *probe, IndexTuple entry)
+{
+	int order = 0;
+
+	for (int i = 1; i < probe->key->nkeys && order == 0; i++)
+	{
+		const Column *column = &probe->columns[probe->key->columns[i]];
+		bool isnull;
+
+		if (i >= BTreeTupleGetNAtts(entry, probe->index))
+			return 1;
+		if (!codec_can_compare(column))
+			break;
+		order = codec_compare(column, probe->record,
+							  index_getattr(entry, i + 1, RelationGetDescr(probe->index), &isnull));
+	}
+	return order;
+}
+
+/* How the key compares with an entry */
+static inline int
 compare(Probe *probe, IndexTuple entry)
 {
 	const char *stored = (const char *) entry + IndexInfoFindDataOffset(entry->t_info);
-	size_t length;
 	int order;
 
-	if (IndexTupleHasNulls(entry) || VARATT_IS_COMPRESSED(stored))
+	if (IndexTupleHasNulls(entry) || (probe->text != NULL && VARATT_IS_COMPRESSED(stored)))
 	{
 		probe->unsure = true;
 		return 0;
 	}
-	length = VARSIZE_ANY_EXHDR(stored);
-	order = memcmp(probe->key, VARDATA_ANY(stored), Min(probe->length, length));
-	return order != 0 ? order : (probe->length > length) - (probe->length < length);
+	order = probe->text != NULL ? compare_bytes(probe->text, probe->length, stored)
+								: compare_numbers(probe->number, *(const int64 *) stored);
+	return order != 0 ? order : compare_later_columns(probe, entry);
 }
 
 /* The first offset from low on whose entry is not below the key, or one past the last */
@@ -72,6 +102,20 @@ first_not_below(Probe *probe, Page page, OffsetNumber low)
 	return low;
 }
 
+/* Entries with one key are in heap order, so the live one tends to be the last. */
+static void
+search_leaf(Probe *probe, Page page, OffsetNumber first)
+{
+	for (OffsetNumber offset = first_not_below(probe, page, first);
+		 offset <= PageGetMaxOffsetNumber(page) && compare(probe, tuple_at(page, offset)) == 0;
+		 offset++)
+	{
+		probe->unsure = true;
+		if (!ItemIdIsDead(PageGetItemId(page, offset)))
+			*probe->likeliest = *BTreeTupleGetMaxHeapTID(tuple_at(page, offset));
+	}
+}
+
 /* The page to go to from this one, or none if the search ends here */
 static BlockNumber
 step(Probe *probe, Page page)
@@ -79,7 +123,6 @@ step(Probe *probe, Page page)
 	BTPageOpaque opaque = opaque_of(page);
 	OffsetNumber first = P_FIRSTDATAKEY(opaque);
 	int to_high_key = -1;
-	OffsetNumber found;
 
 	if (!P_IGNORE(opaque) && !P_RIGHTMOST(opaque))
 		to_high_key = compare(probe, tuple_at(page, P_HIKEY));
@@ -94,34 +137,36 @@ step(Probe *probe, Page page)
 	/* An inner page's first entry has no key: it stands for minus infinity. */
 	if (!P_ISLEAF(opaque))
 		return BTreeTupleGetDownLink(tuple_at(page, first_not_below(probe, page, first + 1) - 1));
-	found = first_not_below(probe, page, first);
-	probe->unsure |=
-		found <= PageGetMaxOffsetNumber(page) && compare(probe, tuple_at(page, found)) == 0;
+	search_leaf(probe, page, first);
 	return InvalidBlockNumber;
 }
 
 /*
- * A batch asks in the keys' order, so the last key's parent page often leads to the next one's
- * leaf too.  Its copy is as good as the page to a reader who pauses before going down: a leaf
- * that is deleted meanwhile is not reused while the statement's snapshot lives.
+ * A batch asks for keys that lie close together, so the last key's parent page often leads to the
+ * next one's leaf too.  Its copy is as good as the page to a reader who pauses before going down:
+ * a leaf that is deleted meanwhile is not reused while the statement's snapshot lives.
  */
 static Buffer
-first_page(Relation index, Probe *probe, const Trail *trail)
+first_page(Probe *probe, const Trail *trail)
 {
-	if (trail->is_good && trail->index == index && strcmp(trail->key, probe->key) <= 0)
+	if (trail->is_good && trail->index == probe->index)
 	{
+		BTPageOpaque opaque = opaque_of(trail->parent);
 		BlockNumber next = step(probe, trail->parent);
 
-		if (BlockNumberIsValid(next) && next != opaque_of(trail->parent)->btpo_next)
+		/* A page does not say where the keys of its first child begin. */
+		if (BlockNumberIsValid(next) && next != opaque->btpo_next &&
+			(P_LEFTMOST(opaque) ||
+			 next != BTreeTupleGetDownLink(tuple_at(trail->parent, P_FIRSTDATAKEY(opaque)))))
 		{
-			Buffer buffer = ReadBuffer(index, next);
+			Buffer buffer = ReadBuffer(probe->index, next);
 
-			_bt_lockbuf(index, buffer, BT_READ);
+			_bt_lockbuf(probe->index, buffer, BT_READ);
 			return buffer;
 		}
 		probe->unsure = false;
 	}
-	return compat_btree_root(index);
+	return compat_btree_root(probe->index);
 }
 
 /* A call's first search leaves no copy, and one that has to go right drops it as outdated. */
@@ -130,7 +175,7 @@ follow(Trail *trail, Page page, BlockNumber next)
 {
 	if (next == opaque_of(page)->btpo_next)
 		trail->is_good = false;
-	else if (trail->key != NULL && opaque_of(page)->btpo_level == 1)
+	else if (trail->index != NULL && opaque_of(page)->btpo_level == 1)
 	{
 		if (trail->parent == NULL)
 			trail->parent = palloc(BLCKSZ);
@@ -139,27 +184,48 @@ follow(Trail *trail, Page page, BlockNumber next)
 	}
 }
 
-/* False means only that there may be an entry with this text in its first column. */
+/*
+ * False means that the index has no entry with the record's key.  True means only that it may
+ * have one, and *likeliest is then where the row may well be, or invalid.
+ */
 bool
-index_surely_lacks(Relation index, const char *key, Trail *trail)
+index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest)
 {
-	Probe probe = {key, strlen(key), false};
-	Buffer buffer = first_page(index, &probe, trail);
+	const BoundIndex *key = table_key(table, index);
+	const Column *first = &table->def->columns[key->columns[0]];
+	Probe probe = {.index = call_index(table, table->binding->positions[index]),
+				   .columns = table->def->columns,
+				   .key = key,
+				   .record = record,
+				   .likeliest = likeliest};
+	Trail *trail = &table->trail;
+	Buffer buffer;
 	BlockNumber next;
 
-	if (!BufferIsValid(buffer))
+	ItemPointerSetInvalid(likeliest);
+	if (first->kind == COLUMN_TEXT)
+	{
+		probe.text = codec_text(first, record);
+		probe.length = strlen(probe.text);
+	}
+	else if (first->kind == COLUMN_INT8)
+		probe.number = codec_number(first, record);
+	else
 		return true;
-	if (!P_ISLEAF(opaque_of(BufferGetPage(buffer))) || trail->index != index)
+
+	buffer = first_page(&probe, trail);
+	if (!BufferIsValid(buffer))
+		return false;
+	if (!P_ISLEAF(opaque_of(BufferGetPage(buffer))) || trail->index != probe.index)
 		trail->is_good = false;
 	while ((next = step(&probe, BufferGetPage(buffer))) != InvalidBlockNumber)
 	{
 		follow(trail, BufferGetPage(buffer), next);
-		buffer = _bt_relandgetbuf(index, buffer, next, BT_READ);
+		buffer = _bt_relandgetbuf(probe.index, buffer, next, BT_READ);
 	}
-	_bt_relbuf(index, buffer);
-	trail->index = index;
-	trail->key = key;
-	return !probe.unsure;
+	_bt_relbuf(probe.index, buffer);
+	trail->index = probe.index;
+	return probe.unsure;
 }
 
 /* In a tree of two levels, the last leaf; otherwise none.  The server notices if it has split. */

@@ -348,26 +348,6 @@ codec_decode(const TableDef *def, Row *record, const Datum *values, const bool *
 		decode(&columns[i], record, values[i], nulls[i]);
 }
 
-const char *
-codec_text(const Column *column, const Row *record)
-{
-	return MEMBER(char *);
-}
-
-/* For the key columns of hinted indexes, which are text or integers */
-bool
-codec_equals(const Column *column, const Row *record, Datum value)
-{
-	text *stored;
-
-	if (column->kind != COLUMN_TEXT)
-		return MEMBER(int64) ==
-			   (column->kind == COLUMN_INT2 ? DatumGetInt16(value) : DatumGetInt64(value));
-	stored = DatumGetTextPP(value);
-	return strlen(MEMBER(char *)) == VARSIZE_ANY_EXHDR(stored) &&
-		   memcmp(MEMBER(char *), VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)) == 0;
-}
-
 /* For the key columns of unique indexes */
 uint64
 codec_hash(const Column *column, const Row *record, uint64 seed)

@@ -6,6 +6,7 @@
 #define STOCK_CODEC_H
 
 #include "access/htup_details.h"
+#include "fmgr.h"
 #include "tables/schema.h"
 
 #define PACKED_BYTES 384
@@ -25,8 +26,54 @@ extern Datum codec_encode(const Column *column, const Row *record, bool *isnull)
 extern bool codec_pack(const TableDef *def, TupleDesc desc, const Row *record, PackedRow *packed,
 					   Datum *values, bool *nulls);
 extern void codec_decode(const TableDef *def, Row *record, const Datum *values, const bool *nulls);
-extern const char *codec_text(const Column *column, const Row *record);
-extern bool codec_equals(const Column *column, const Row *record, Datum value);
 extern uint64 codec_hash(const Column *column, const Row *record, uint64 seed);
+
+static inline const char *
+codec_text(const Column *column, const Row *record)
+{
+	return *(const char *const *) ((const char *) record + column->offset);
+}
+
+static inline int64
+codec_number(const Column *column, const Row *record)
+{
+	return *(const int64 *) ((const char *) record + column->offset);
+}
+
+static inline int
+compare_numbers(int64 a, int64 b)
+{
+	return (a > b) - (a < b);
+}
+
+/* stored is a text value that is not compressed. */
+static inline int
+compare_bytes(const char *bytes, size_t length, const char *stored)
+{
+	size_t stored_length = VARSIZE_ANY_EXHDR(stored);
+	int order = memcmp(bytes, VARDATA_ANY(stored), Min(length, stored_length));
+
+	return order != 0 ? order : compare_numbers((int64) length, (int64) stored_length);
+}
+
+/* True of all key columns of hinted indexes */
+static inline bool
+codec_can_compare(const Column *column)
+{
+	return column->kind == COLUMN_TEXT || column->kind == COLUMN_INT8 ||
+		   column->kind == COLUMN_INT2;
+}
+
+/* How the record's member compares with a stored value */
+static inline int
+codec_compare(const Column *column, const Row *record, Datum value)
+{
+	if (column->kind == COLUMN_TEXT)
+		return compare_bytes(codec_text(column, record), strlen(codec_text(column, record)),
+							 (const char *) DatumGetTextPP(value));
+	return compare_numbers(codec_number(column, record), column->kind == COLUMN_INT2
+															 ? DatumGetInt16(value)
+															 : DatumGetInt64(value));
+}
 
 #endif

@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #define UNUSED_FOR_US (100 * INT64CONST(1000))
+#define PRUNE_BELOW_FREE_BYTES (BLCKSZ / 4)
 
 struct RowScan
 {
@@ -183,7 +184,7 @@ has_key(const Table *table, const BoundIndex *key, const Sighting *seen, const R
 		int column = key->columns[i];
 
 		if (seen->nulls[column] ||
-			!codec_equals(&table->def->columns[column], record, seen->values[column]))
+			codec_compare(&table->def->columns[column], record, seen->values[column]) != 0)
 			return false;
 	}
 	return true;
@@ -214,8 +215,12 @@ find_by_hint(Table *table, IndexId index, ItemPointer hint, Row *record)
 	if (found)
 		deliver(table, &seen, record);
 
-	/* As an index scan would; without it a hot row's updates could not stay on their page. */
-	heap_page_prune_opt(table->rel, buffer);
+	/*
+	 * As an index scan would; without it a hot row's updates could not stay on their page.  The
+	 * server would prune a page of buckets after every update, because of their low fillfactor.
+	 */
+	if (PageGetExactFreeSpace(BufferGetPage(buffer)) < PRUNE_BELOW_FREE_BYTES)
+		heap_page_prune_opt(table->rel, buffer);
 	ReleaseBuffer(buffer);
 	return found;
 }
@@ -468,13 +473,24 @@ key_hash(IndexId index, const Row *record)
 	return hash;
 }
 
+/* A descent gives a hint too. */
+static bool
+find_by_descent(Table *table, IndexId index, Row *record)
+{
+	ItemPointerData hint;
+
+	return !IsolationIsSerializable() && !table_is_unused(table->id) &&
+		   index_may_have(table, index, record, &hint) && ItemPointerIsValid(&hint) &&
+		   find_by_hint(table, index, &hint, record);
+}
+
 /* The row with the record's key in a unique index */
 bool
 row_find(IndexId index, Row *record)
 {
 	Table *table = call_table(index_defs[index].table);
 
-	/* Entries with one key are in heap order, so the live one tends to be the last. */
+	/* The live entry tends to be the last. */
 	Range range = {.equal = table_key(table, index)->nkeys, .backward = true};
 	ItemPointerData hint;
 	uint64 hash;
@@ -484,20 +500,10 @@ row_find(IndexId index, Row *record)
 
 	hash = key_hash(index, record);
 	if (!(hint_get(index, hash, &hint) && find_by_hint(table, index, &hint, record)) &&
-		!row_first(index, record, range))
+		!find_by_descent(table, index, record) && !row_first(index, record, range))
 		return false;
 	hint_put(index, hash, &record->tid);
 	return true;
-}
-
-static bool
-is_surely_new(Table *table, IndexId index, const Row *record)
-{
-	const Column *first = &table->def->columns[table_key(table, index)->columns[0]];
-
-	return first->kind == COLUMN_TEXT &&
-		   index_surely_lacks(call_index(table, table->binding->positions[index]),
-							  codec_text(first, record), &table->trail);
 }
 
 /*
@@ -511,10 +517,11 @@ key_probe(IndexId index, Row *record, TransactionId *inserter)
 {
 	Table *table = call_table(index_defs[index].table);
 	bool any = false;
+	ItemPointerData likeliest;
 	TupleTableSlot *slot;
 	RowScan scan;
 
-	if (!IsolationIsSerializable() && is_surely_new(table, index, record))
+	if (!IsolationIsSerializable() && !index_may_have(table, index, record, &likeliest))
 		return KEY_ABSENT;
 	begin_scan(&scan, index, record, NULL,
 			   (Range){.equal = table_key(table, index)->nkeys,

@@ -18,11 +18,10 @@ typedef struct Summarized
 	Datum values[MAX_KEY_COLUMNS];
 } Summarized;
 
-/* Where a call's last search for a new key went */
+/* Where a call's last search for a key went */
 typedef struct Trail
 {
 	Relation index;
-	const char *key;
 	Page parent;  /* a copy of the page above the leaf */
 	bool is_good; /* whether that holds one */
 } Trail;
@@ -66,7 +65,7 @@ extern void raise_conflict(void);
 
 /* btree.c */
 extern void index_aim_at_end(Relation index, Aim *aim);
-extern bool index_surely_lacks(Relation index, const char *key, Trail *trail);
+extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest);
 
 /* recycle.c */
 extern void recycle_later(Relation rel, BlockNumber block);

@@ -74,7 +74,7 @@ SELECT matches(error_of(change || $$; SELECT stock.place_order('new', 'A', 9)$$)
     ($$ALTER TABLE stock.order_record RENAME TO hidden;
        CREATE VIEW stock.order_record AS TABLE stock.hidden$$, '^55000'),
     ('ALTER TYPE stock.receipt ADD ATTRIBUTE extra int', '^55000'),
-    ($$UPDATE pg_extension SET extversion = '0.0' WHERE extname = 'stock'; ALTER TABLE stock.item SET (fillfactor = 90)$$,
+    ($$UPDATE pg_extension SET extversion = '0.0' WHERE extname = 'stock'; ALTER TABLE stock.item SET (fillfactor = 80)$$,
      '^55000'),
     ('CREATE TRIGGER skip BEFORE UPDATE ON stock.bucket FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger'),
     ('CREATE TRIGGER skip BEFORE INSERT ON stock.order_record FOR EACH ROW EXECUTE FUNCTION skip_row()', 'trigger')

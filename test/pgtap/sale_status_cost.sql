@@ -25,7 +25,8 @@ SELECT remains('all', 0);
 CALL fill('{S900, S3000, S5000}', 400);
 -- This transaction cannot be rid of the versions that set_sale left, but can put them beside the new ones.
 CLUSTER stock.bucket USING bucket_pkey;
-SELECT cmp_ok(status_buffers('all'), '<', 250, 'finding the stock of a few items reads each page once');
+SELECT cmp_ok(status_buffers('all'), '<', (pg_total_relation_size('stock.bucket') / current_setting('block_size')::int)::int + 120,
+              'finding the stock of a few items reads each page once');
 SELECT cmp_ok(status_buffers('all'), '<', 50, 'and the next call goes straight to them');
 SELECT remains('all', 1000);
 
