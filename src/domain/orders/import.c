@@ -11,10 +11,18 @@
 #include "domain/names.h"
 #include "domain/orders/import.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "shared/settings.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
+
+/* An order's place in the order of keys.  Sorting seldom has to go to the key itself. */
+typedef struct Turn
+{
+	uint64 prefix; /* the key's first bytes */
+	Import *import;
+} Turn;
 
 static int
 compare_lines(const void *a, const void *b)
@@ -127,8 +135,9 @@ answer_repeat(const OrderRow *order, const Import *import)
 	return receipt_for(REPLAYED, order);
 }
 
+/* The order as it will be written; or a refusal, and an order that has only its key. */
 static Receipt
-claim(const char *shop, const Import *import, TimestampTz now)
+draft(const char *shop, const Import *import, TimestampTz now)
 {
 	TimestampTz created_at = import->created_at != NO_TIME ? import->created_at
 							 : import->paid_at != NO_TIME  ? import->paid_at
@@ -137,13 +146,8 @@ claim(const char *shop, const Import *import, TimestampTz now)
 	Verdict verdict = make_lines(shop, import, created_at, &lines);
 	OrderRow *order = palloc(sizeof(OrderRow));
 
-	/* A repeat replays even if its item has got a second location since. */
 	if (!is_ok(verdict))
-	{
 		*order = (OrderRow){.shop = shop, .order_key = import->order_key};
-		if (!row_find(ORDER_BY_KEY, &order->row))
-			return (Receipt){.verdict = verdict};
-	}
 	else
 	{
 		*order = order_new(shop, import->order_key, created_at, lines);
@@ -151,25 +155,83 @@ claim(const char *shop, const Import *import, TimestampTz now)
 		order->buyer = import->buyer;
 		set_status(order, import, now);
 		order_sum_up(order);
-		if (row_claim(ORDER_BY_KEY, &order->row, true) == CLAIM_INSERTED)
-		{
-			order_write_lines(order, 0);
-			order_note_deadline(order);
-			return receipt_for(ACCEPTED, order);
-		}
+	}
+	return receipt_for(verdict, order);
+}
+
+static Receipt
+claim(const Import *import)
+{
+	OrderRow *order = unconstify(OrderRow *, import->receipt.order);
+
+	/* A repeat replays even if its item has got a second location since. */
+	if (!is_ok(import->receipt.verdict))
+	{
+		if (!row_find(ORDER_BY_KEY, &order->row))
+			return (Receipt){.verdict = import->receipt.verdict};
+	}
+	else if (row_claim(ORDER_BY_KEY, &order->row, true) == CLAIM_INSERTED)
+	{
+		order_write_lines(order, 0);
+		order_note_deadline(order);
+		return import->receipt;
 	}
 	order_read_lines(order);
 	return answer_repeat(order, import);
 }
 
-static int
-compare_keys(const ListCell *a, const ListCell *b)
+static Turn
+turn_of(Import *import)
 {
-	const Import *first = lfirst(a);
-	const Import *second = lfirst(b);
-	int order = strcmp(first->order_key, second->order_key);
+	Turn turn = {.import = import};
 
-	return order != 0 ? order : first < second ? -1 : 1;
+	memcpy(&turn.prefix, import->order_key, strnlen(import->order_key, sizeof(turn.prefix)));
+	turn.prefix = pg_ntoh64(turn.prefix);
+	return turn;
+}
+
+static int
+compare_turns(const void *a, const void *b)
+{
+	const Turn *first = a;
+	const Turn *second = b;
+	int order;
+
+	if (first->prefix != second->prefix)
+		return first->prefix < second->prefix ? -1 : 1;
+	order = strcmp(first->import->order_key, second->import->order_key);
+	return order != 0 ? order : first->import < second->import ? -1 : 1;
+}
+
+/* Drafting in the caller's order lays the orders out in memory as every later pass reads them. */
+static void
+claim_keys(const char *shop, Import *imports, int count)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Turn *turns = palloc(count * sizeof(Turn));
+	const OrderRow *last = NULL;
+	int nturns = 0;
+
+	for (Import *import = imports; import < imports + count; import++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!is_ok(import->receipt.verdict))
+			continue;
+		import->receipt = draft(shop, import, now);
+		turns[nturns++] = turn_of(import);
+	}
+	qsort(turns, nturns, sizeof(Turn), compare_turns);
+	for (int i = 0; i < nturns; i++)
+	{
+		Import *import = turns[i].import;
+
+		/* A repeat shares the first one's order, whose backorders are still to be worked out. */
+		CHECK_FOR_INTERRUPTS();
+		import->receipt = last != NULL && strcmp(last->order_key, import->order_key) == 0
+							  ? answer_repeat(last, import)
+							  : claim(import);
+		last = import->receipt.order != NULL ? import->receipt.order : last;
+	}
 }
 
 /* NULL unless this call has written it */
@@ -263,29 +325,9 @@ promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
 void
 orders_import(const char *shop, Import *imports, int count)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	const OrderRow *last = NULL;
-	List *sorted = NIL;
-	ListCell *cell;
+	TimestampTz now;
 
-	for (Import *import = imports; import < imports + count; import++)
-	{
-		if (is_ok(import->receipt.verdict))
-			sorted = lappend(sorted, import);
-	}
-	list_sort(sorted, compare_keys);
-	foreach (cell, sorted)
-	{
-		Import *import = lfirst(cell);
-
-		/* A repeat shares the first one's order, whose backorders are still to be worked out. */
-		CHECK_FOR_INTERRUPTS();
-		import->receipt = last != NULL && strcmp(last->order_key, import->order_key) == 0
-							  ? answer_repeat(last, import)
-							  : claim(shop, import, now);
-		last = import->receipt.order != NULL ? import->receipt.order : last;
-	}
-
+	claim_keys(shop, imports, count);
 	hold_pools(imports, count);
 	now = GetCurrentTimestamp();
 	for (const Import *import = imports; import < imports + count; import++)
