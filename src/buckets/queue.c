@@ -51,15 +51,19 @@
 /* How long a caller polls for one transaction before it looks again */
 #define POLL_US (10 * INT64CONST(1000))
 
+static bool
+may_hold_sibling(const Search *search)
+{
+	return search->counter->has_siblings && buckets_of_item_may_be_held(search->counter);
+}
+
 /* Whether a first call, which keeps to the lock order, could close a cycle with this one */
 static bool
 is_late(const Search *search)
 {
 	if (search->counter->is_quota)
 		return buckets_held_by_earlier_call();
-	return search->counter->has_siblings &&
-		   (search->goal.want > 0 || search->goal.version != NULL) &&
-		   buckets_of_item_may_be_held(search->counter);
+	return (search->goal.want > 0 || search->goal.version != NULL) && may_hold_sibling(search);
 }
 
 static bool
@@ -291,6 +295,9 @@ set_gate(Search *search)
 {
 	bool was_closed = search->gate.closed;
 
+	/* Behind another closer, a caller would not see that it has closed a cycle. */
+	bool takes_turns = !is_out_of_order(search) && !may_hold_sibling(search);
+
 	if (search->draining && deadline_has_passed(search->drain_until))
 	{
 		search->drains_failed++;
@@ -302,8 +309,8 @@ set_gate(Search *search)
 		open_gate(search);
 		return false;
 	}
-	if (!gate_close(&search->gate, is_out_of_order(search) ? NO_WAIT : search->goal.deadline))
-		return !is_out_of_order(search);
+	if (!gate_close(&search->gate, takes_turns ? search->goal.deadline : NO_WAIT))
+		return takes_turns;
 
 	/* Whoever came in while this caller waited for its turn gets the time of a drain too. */
 	if (!search->draining && (!was_closed || !one_holds_all(search)))

@@ -14,6 +14,7 @@
 #include "access/transam.h"
 #include "domain/levels/timing.h"
 #include "domain/needs.h"
+#include "tables/call.h"
 
 typedef enum Rank
 {
@@ -36,6 +37,8 @@ typedef struct Need
 	const char *shop;
 	StockItem *whole_item; /* if all its pools are needed */
 	const Pool *new_pool;  /* if it did not exist when it was asked for */
+	const Pool *tested;	   /* if the need depends on its rules */
+	PoolTest test;
 } Need;
 
 static void
@@ -126,6 +129,27 @@ void
 need_whole_allowance(Needs *needs, const Pool *pool)
 {
 	add_need_of_units(needs, pool, allowance_id_of(pool->id), (Demand){.whole = true});
+}
+
+/* For a pool that is needed too.  Its rules may change until it is held, so they are tested then.
+ */
+void
+need_whole_allowance_if(Needs *needs, const Pool *pool, PoolTest test)
+{
+	Need need = need_of(pool);
+
+	need.id = allowance_id_of(pool->id);
+	need.whole = true;
+	need.tested = pool;
+	need.test = test;
+	add_need(needs, need);
+}
+
+static bool
+is_void(const Need *need)
+{
+	return need->tested != NULL &&
+		   (pool_allowance(need->tested) == NULL || !need->test(need->tested));
 }
 
 /* What pool_open() needs */
@@ -252,7 +276,7 @@ await_later_counters(const List *list)
 		StockItem *item = need->whole_item;
 
 		if (i > 0 && ((const Need *) list_nth(list, i - 1))->tally == NULL &&
-			need->new_pool == NULL)
+			need->new_pool == NULL && !is_void(need))
 			counter_await(counter_of(need), need->least, need->units, need->whole);
 		for (int n = 0; item != NULL && n < item->stored.locations.count; n++)
 			counter_await(pool_get(item, item->stored.locations.at[n])->counter, 0, 0, true);
@@ -275,7 +299,12 @@ needs_hold(Needs *needs)
 	{
 		const Need *need = lfirst(cell);
 
-		if (need->new_pool != NULL && pool_is_new(need->new_pool))
+		if (need->tested != NULL)
+		{
+			call_refresh();
+			item_settle(need->tested->item);
+		}
+		if (is_void(need) || (need->new_pool != NULL && pool_is_new(need->new_pool)))
 			continue;
 		if (need->tally != NULL)
 			tally_hold(need->tally, need->units);

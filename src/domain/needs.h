@@ -13,6 +13,8 @@ typedef struct Needs
 	List *list;
 } Needs;
 
+typedef bool (*PoolTest)(const Pool *pool);
+
 typedef enum ObstacleKind
 {
 	OBSTACLE_NONE,
@@ -36,6 +38,7 @@ extern void need_units(Needs *needs, Pool *pool, int64 least, int64 units);
 extern void need_to_take(Needs *needs, Pool *pool, int64 units);
 extern void need_allowance(Needs *needs, Pool *pool, int64 least, int64 units);
 extern void need_whole_allowance(Needs *needs, const Pool *pool);
+extern void need_whole_allowance_if(Needs *needs, const Pool *pool, PoolTest test);
 extern void need_whole_quota(Needs *needs, int64 sale_id);
 extern void need_whole_item(Needs *needs, int64 item_id);
 

@@ -38,6 +38,11 @@ step a_open_depot {
     END $$;
 }
 step a_restock_depot { SELECT outcome FROM stock.increment('A', 1, location => 'depot'); }
+step a_open_north { SELECT outcome FROM stock.set_location('north'); }
+step a_stock_north { SELECT outcome FROM stock.increment('A', 1, location => 'north'); }
+step a_restock_default { SELECT outcome FROM stock.increment('A', 1, location => 'default'); }
+step a_expect { SELECT outcome FROM stock.expect_inbound('van', race.lines('A 2, B 2'), 'east'); }
+step a_sell_incoming { SELECT outcome FROM stock.set_policy('A', sell_incoming => true, location => 'east'); }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
 
@@ -62,6 +67,8 @@ step b_import {
         'lines', jsonb_build_array(jsonb_build_object('sku', 'A', 'quantity', 3, 'location', 'east')))));
 }
 step b_pay_spread { SELECT outcome FROM stock.confirm_payment('spread', 'paid'); }
+step b_restock_default { SELECT outcome FROM stock.increment('A', 1, location => 'default'); }
+step b_restock_east { SELECT outcome FROM stock.increment('A', 1, location => 'east'); }
 step b_lock { SELECT outcome FROM stock.lock_item('A'); }
 step b_repair { SELECT outcome FROM stock.repair('A'); }
 step b_watch_east { SELECT outcome FROM stock.set_policy('A', low_stock => 1, location => 'east'); }
@@ -70,6 +77,8 @@ session c
 step c_close_east { SELECT outcome FROM stock.set_location('east', sellable => false); }
 step c_take_east { SELECT outcome FROM stock.decrement('A', 2, location => 'east'); }
 step c_open_east { SELECT outcome FROM stock.set_location('east', sellable => true); }
+step c_count_default { SELECT outcome FROM stock.set_on_hand('A', 7, location => 'default'); }
+step c_restock_b_east { SELECT outcome FROM stock.increment('B', 1, location => 'east'); }
 step c_settle { DO $$ BEGIN PERFORM stock.settle(); END $$; }
 step c_queue { SELECT order_key, quantity FROM stock.backorders; }
 step c_subscribe { SELECT outcome FROM stock.subscribe('ears', ARRAY['out_of_stock', 'back_in_stock']); }
@@ -107,6 +116,9 @@ permutation a_allow_east c_settle a_rc a_savepoint a_order_east b_rc b_earlier b
 permutation a_rc a_allow_east a_take_east a_order_east a_restock_east b_send a_commit c_settle
 permutation a_rc a_allow_east b_import a_commit c_queue
 
+# The allowance that the rule brings is taken in its turn, before the next item.
+permutation a_expect a_take_east a_rc a_sell_incoming b_receive c_rc c_restock_b_east a_commit a_rc a_order_east c_commit a_take_b_east a_commit
+
 # A first threshold waits for a location that is closing, so its reopening is reported.
 permutation c_subscribe c_rc c_close_east b_watch_east c_commit c_settle c_open_east c_settle c_alerts
 
@@ -114,3 +126,6 @@ permutation c_subscribe c_rc c_close_east b_watch_east c_commit c_settle c_open_
 permutation a_open_depot a_rc b_rc a_restock_depot b_earlier b_pay_spread a_restock_east a_commit b_commit
 permutation a_open_depot a_rc b_rc a_restock_depot b_earlier b_lock a_restock_east a_commit b_commit
 permutation a_open_depot a_rc b_rc a_restock_depot b_earlier b_repair a_restock_east a_commit b_commit
+
+# A first stocking needs all of default.  Coming late, it is the one to fail, even behind a count.
+permutation a_open_north a_restock_default a_rc b_rc a_restock_east b_restock_default b_restock_east c_count_default a_stock_north a_rollback b_commit

@@ -66,34 +66,10 @@ choose_some(const InboundRow *inbound, Lines lines, List **arrivals)
  * Units that were on sale as incoming become stock.  A backorder that is still open may have bought
  * them, so it has to commit before another order can take them.
  */
-static void
-need_allowances(Needs *needs, const List *arrivals)
+static bool
+sells_incoming(const Pool *pool)
 {
-	ListCell *cell;
-
-	foreach (cell, arrivals)
-	{
-		const Pool *pool = ((const Arrival *) lfirst(cell))->pool;
-
-		if (pool_allowance(pool) != NULL && policy_read(pool).sell_incoming)
-			need_whole_allowance(needs, pool);
-	}
-}
-
-/* The rule may have been set while this waited for the pool. */
-static void
-hold(Needs *needs, const List *arrivals)
-{
-	Needs more = {0};
-	ListCell *cell;
-
-	need_allowances(needs, arrivals);
-	needs_hold(needs);
-	call_refresh();
-	foreach (cell, arrivals)
-		item_settle(((Arrival *) lfirst(cell))->pool->item);
-	need_allowances(&more, arrivals);
-	needs_hold(&more);
+	return policy_read(pool).sell_incoming;
 }
 
 static Verdict
@@ -120,8 +96,10 @@ receive(InboundRow *inbound, const InboundRequest *request)
 		if (elsewhere != NULL)
 			arrival->pool = pool_get(arrival->pool->item, elsewhere->number);
 		need_restock(&needs, arrival->pool, arrival->units, request->occurred_at);
+		need_whole_allowance_if(&needs, arrival->pool, sells_incoming);
 	}
-	hold(&needs, arrivals);
+	needs_hold(&needs);
+	call_refresh();
 	foreach (cell, arrivals)
 	{
 		Arrival *arrival = lfirst(cell);

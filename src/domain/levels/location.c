@@ -138,7 +138,9 @@ look_up(const char *shop, int64 number, const char *name)
 	MemoKind kind = name != NULL ? MEMO_LOCATION_NAME : MEMO_LOCATION;
 	Known *known = call_recall(kind, number, name);
 
-	if (known != NULL && known->waits == call_waits())
+	/* One call of the worker's can be about several shops. */
+	if (known != NULL && known->waits == call_waits() &&
+		(known->stored.shop == shop || strcmp(known->stored.shop, shop) == 0))
 		return &known->stored;
 	known = palloc(sizeof(Known));
 	known->stored = (LocationRow){.number = number, .location = name, .shop = shop};

@@ -250,6 +250,14 @@ open_units(const OrderRow *order, const OrderLine *line)
 	return order->status != ORDER_CANCELLED ? line->quantity - line->shipped : 0;
 }
 
+static bool
+takes_backorders(const Pool *pool)
+{
+	PolicyRow policy = policy_read(pool);
+
+	return policy_takes_backorders(&policy);
+}
+
 static void
 hold_pools(const Import *imports, int count)
 {
@@ -267,25 +275,11 @@ hold_pools(const Import *imports, int count)
 				continue;
 			pool->wanted = 1;
 			need_whole_pool(&needs, pool);
-			if (pool_allowance(pool) != NULL)
-				need_whole_allowance(&needs, pool);
+			need_whole_allowance_if(&needs, pool, takes_backorders);
 		}
 	}
 	needs_hold(&needs);
 	call_refresh();
-}
-
-/* The allowance is held already, unless the rule was set while this waited for the pool. */
-static bool
-takes_backorders(const Pool *pool)
-{
-	PolicyRow policy;
-
-	if (pool_allowance(pool) == NULL)
-		return false;
-	counter_hold_whole(pool_allowance(pool));
-	policy = policy_read(pool);
-	return policy_takes_backorders(&policy);
 }
 
 /* Returns whether any of the line's units are backordered. */
@@ -300,10 +294,9 @@ promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
 	if (units == 0)
 		return false;
 	pool_open(pool);
-	item_settle(pool->item);
 	pool_renew(pool);
 	pool->licence = LICENCE_SAFETY_STOCK;
-	if (takes_backorders(pool))
+	if (pool_allowance(pool) != NULL && takes_backorders(pool))
 		line->backordered = units - pool_supply(pool, SUPPLY_COMMITTED, units);
 	units -= line->backordered;
 	figures = pool_level(pool).figures;
