@@ -102,6 +102,7 @@ SELECT refuses($$ship('s', location => 'nowhere')$$, 'unknown_location');
 SELECT rejects($$ship('s')$$, 'idempotency_key', '22004');
 SELECT refuses($$ship('s', cart('S:3'), 's1')$$, 'backordered', '{"detail.sku": "S"}');
 SELECT refuses($$ship('s', cart('S:4'), 's1')$$, 'exceeds_order');
+SELECT refuses($$ship('s', cart('S:3 T:1'), 's1')$$, 'exceeds_order', '{"detail.sku": "T"}');
 SELECT gets($$ship('s', NULL, 's1')$$, 'S:0+2');
 SELECT refuses($$ship('s', NULL, 's2')$$, 'backordered');
 SELECT replays($$ship('s', NULL, 's1')$$);

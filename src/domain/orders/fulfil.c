@@ -122,6 +122,7 @@ choose_some(const OrderRow *order, const OrderRequest *request, Movement movemen
 {
 	Lines lines = request->lines;
 	const List *items = order_items_by_preference(order);
+	const char *awaited = NULL;
 
 	for (const Line *line = lines.at; line < lines.at + lines.count; line++)
 	{
@@ -132,13 +133,14 @@ choose_some(const OrderRow *order, const OrderRequest *request, Movement movemen
 
 		wanted = movement == CANCEL ? item_lines_give_up(order, own, wanted, room, units)
 									: item_lines_draw(own, wanted, room, units);
-		if (wanted == 0)
-			continue;
-		return movement == SHIP && wanted <= units_awaited(order, own, only)
-				   ? REFUSED_WITH(BACKORDERED, detail_of("sku", line->sku))
-				   : REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
+		if (wanted > 0 && (movement != SHIP || wanted > units_awaited(order, own, only)))
+			return REFUSED_WITH(EXCEEDS_ORDER, detail_of("sku", line->sku));
+		if (wanted > 0 && awaited == NULL)
+			awaited = line->sku;
 	}
-	return ACCEPTED;
+
+	/* This tells the caller to come back, so it is not for a parcel that can never go. */
+	return awaited != NULL ? REFUSED_WITH(BACKORDERED, detail_of("sku", awaited)) : ACCEPTED;
 }
 
 /* Works out the units of each line that are to move.  Returns whether there are any. */
