@@ -29,6 +29,7 @@ typedef struct Need
 	Rank rank;
 	bool whole;
 	int64 id;
+	Counter *counter; /* if the caller had it at hand */
 	Tally *tally;
 	int64 units;
 	int64 least; /* the smallest of the needs that this one sums */
@@ -86,6 +87,7 @@ need_of(const Pool *pool)
 {
 	return (Need){.rank = RANK_ITEM,
 				  .id = pool->id,
+				  .counter = pool->counter,
 				  .sku = pool->item->stored.sku,
 				  .shop = pool->item->stored.shop};
 }
@@ -139,6 +141,7 @@ need_whole_allowance_if(Needs *needs, const Pool *pool, PoolTest test)
 	Need need = need_of(pool);
 
 	need.id = allowance_id_of(pool->id);
+	need.counter = NULL;
 	need.whole = true;
 	need.tested = pool;
 	need.test = test;
@@ -260,6 +263,8 @@ arrange(Needs *needs)
 static Counter *
 counter_of(const Need *need)
 {
+	if (need->counter != NULL)
+		return need->counter;
 	return need->rank == RANK_QUOTA ? quota_get(need->id) : counter_get(need->id);
 }
 

@@ -27,9 +27,12 @@ void
 pool_date_count(Pool *pool, TimestampTz counted_at, int64 deficit)
 {
 	DeficitRow stored = {.pool_id = pool->id};
+	int64 stamp = 0;
 
+	/* A deficit comes with a stamp, and most pools have never had either. */
+	(void) counter_read_stamp(pool->counter, &stamp);
 	counter_set_counted_at(pool->counter, counted_at);
-	if (row_lock(DEFICIT_BY_POOL, &stored.row))
+	if (stamp != 0 && row_lock(DEFICIT_BY_POOL, &stored.row))
 		row_delete(&stored.row);
 	if (deficit == 0)
 		return;
