@@ -225,7 +225,7 @@ export interface Options {
   maxPending?: number;
   /** Orders in one statement.  Default 250. */
   maxBatch?: number;
-  /** Batches of one shop that run at once.  Default 2. */
+  /** Batches of one shop that run at once.  Default 4. */
   concurrency?: number;
   /** How long a batch waits for a lock before it is taken apart.  Default 100. */
   lockWaitMs?: number;

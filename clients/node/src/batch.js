@@ -18,10 +18,16 @@ const { types } = require("./statement.js");
 /** @typedef {{ ms: number, timeouts: number }} Patience  For one lock, and how often it has run out */
 /** @typedef {{ orders: Order[], error?: unknown }} Blocked  Orders whose wait ran out, still unanswered */
 
-const SELECT = "SELECT outcome, replayed, status, expires_at, detail FROM stock.place_batch";
+/**
+ * Most orders of a batch get the same answer, which is sent once, with their positions.
+ * @param {string} args
+ */
+const select = (args) =>
+  "SELECT outcome, replayed, status, expires_at, detail::text, string_agg(ordinality::text, ',') " +
+  `FROM stock.place_batch(${args}) WITH ORDINALITY GROUP BY 1, 2, 3, 4, 5`;
 
 // An argument is worked out before the call, and the setting ends with the statement's transaction.
-const DIRECT = `${SELECT}($1, shop => CASE WHEN set_config('lock_timeout', $3, true) <> '' THEN $2 END)`;
+const DIRECT = select("$1, shop => CASE WHEN set_config('lock_timeout', $3, true) <> '' THEN $2 END");
 // Sessions behind a pooler share names, so another text needs another name.
 const DIRECT_NAME = "pg_stock_batch_1";
 
@@ -110,17 +116,26 @@ class Batches {
 async function sendRouted(connection, shop, json, { ms, timeouts }) {
   const text =
     `SET LOCAL statement_timeout = ${ms + ROUTED_WORK_MS * (1 + timeouts)}; ` +
-    `${SELECT}(${connection.escapeLiteral(json)}, shop => ${connection.escapeLiteral(shop)})`;
+    select(`${connection.escapeLiteral(json)}, shop => ${connection.escapeLiteral(shop)}`);
   return (await connection.query({ text, types, rowMode: "array" }))[1].rows;
 }
 
 /** @param {Order[]} orders @param {any[][]} rows */
 function resolve(orders, rows) {
-  for (let i = 0; i < orders.length; i++) {
-    const [outcome, replayed, status, expiresAt, detail] = rows[i];
-    const orderKey = orders[i].document.order_key;
-    const receipt = { ok: outcome === "ok", outcome, replayed, orderKey, status, expiresAt, detail };
-    orders[i].resolve(/** @type {Receipt} */ (receipt));
+  for (const [outcome, replayed, status, expiresAt, detail, positions] of rows) {
+    for (const position of JSON.parse(`[${positions}]`)) {
+      const order = orders[position - 1];
+      const receipt = {
+        ok: outcome === "ok",
+        outcome,
+        replayed,
+        orderKey: order.document.order_key,
+        status,
+        expiresAt: expiresAt && new Date(expiresAt.getTime()),
+        detail: detail && JSON.parse(detail),
+      };
+      order.resolve(/** @type {Receipt} */ (receipt));
+    }
   }
 }
 

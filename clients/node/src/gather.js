@@ -15,7 +15,7 @@ const { Siding } = require("./siding.js");
 /** @typedef {Required<Pick<Options, "maxPending" | "maxBatch" | "concurrency" | "lockWaitMs">>} Limits */
 
 // A statement costs as much as several orders, so fewer than this are not shared out.
-const SMALLEST_SHARE = 16;
+const SMALLEST_SHARE = 32;
 
 class Gatherer {
   #batches;

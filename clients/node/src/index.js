@@ -14,7 +14,7 @@ const { statement } = require("./statement.js");
 /** @import { Fields } from "./arguments.js" */
 /** @import { Call } from "./calls.js" */
 
-const DEFAULTS = { retryForMs: 10_000, maxPending: 10_000, maxBatch: 250, concurrency: 2, lockWaitMs: 100 };
+const DEFAULTS = { retryForMs: 10_000, maxPending: 10_000, maxBatch: 250, concurrency: 4, lockWaitMs: 100 };
 
 const checkEvents = record({ ...CALLS.takeEvents.takes, shop: text }, CALLS.takeEvents.needs);
 

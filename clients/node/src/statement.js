@@ -9,21 +9,13 @@ const { snakeCase } = require("./arguments.js");
 
 const JSON_PARAMETERS = new Set(["lines", "context", "orders"]);
 
-let lastTime = { text: "", ms: NaN };
-
-/** The orders of a batch mostly share one deadline. @param {string} text */
-function parseTime(text) {
-  if (text !== lastTime.text) lastTime = { text, ms: Date.parse(text) };
-  return new Date(lastTime.ms);
-}
-
 /** By type OID @type {Record<number, (text: string) => unknown>} */
 const PARSERS = {
   16: (text) => text === "t",
   20: BigInt,
   23: Number,
   701: Number,
-  1184: parseTime,
+  1184: (text) => new Date(text),
   3802: JSON.parse,
 };
 
