@@ -70,11 +70,14 @@ need_line(Needs *needs, const char *shop, const OrderLine *line)
 	add_need(needs, (Need){.rank = RANK_ITEM, .id = line->pool_id, .sku = line->sku, .shop = shop});
 }
 
-/* Any bucket of that pool's allowance; and the pool, if it may have to make up its safety stock */
+/*
+ * Any bucket of that pool's allowance.  Safety stock may have been drawn on to spare the
+ * backorder's units, or be so at this moment, and giving those up makes it good.
+ */
 void
 need_backorder(Needs *needs, const char *shop, const OrderLine *line)
 {
-	if (counter_owes_beside_units(counter_get(line->pool_id)))
+	if (counter_level(counter_get(line->pool_id)).figures.kept > 0)
 		need_line(needs, shop, line);
 	add_need(needs, (Need){.rank = RANK_ITEM,
 						   .id = allowance_id_of(line->pool_id),

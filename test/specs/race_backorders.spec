@@ -32,6 +32,8 @@ step a_take { SELECT outcome FROM stock.decrement('A'); }
 step a_fill { SELECT stock.settle() AS filled; }
 step a_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step a_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
+step a_keep { SELECT outcome FROM stock.set_policy('A', safety_stock => 1); }
+step a_lose { SELECT outcome FROM stock.decrement('A', 1, force => true); }
 step a_lock { SELECT outcome FROM stock.lock_item('A'); }
 step a_expect {
     SELECT p.outcome FROM stock.expect_inbound('van', race.lines('A 2')) e,
@@ -48,12 +50,15 @@ step b_take { SELECT outcome FROM stock.decrement('A'); }
 step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step b_pay { SELECT outcome FROM stock.confirm_payment('first', 'pay'); }
 step b_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
+step b_lose { SELECT outcome FROM stock.decrement('A', 1, force => true); }
+step b_level { SELECT available, withheld FROM stock.levels; }
 step b_lock { SELECT outcome FROM stock.lock_item('A'); }
 step b_receive { SELECT outcome FROM stock.receive_inbound('van'); }
 step b_close { SELECT outcome FROM stock.close_inbound('van'); }
 
 session c
 step c_hold_first { SELECT outcome FROM stock.extend_order('first', '1 day'); }
+step c_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step c_order { SELECT outcome FROM stock.place_order('third', 'A', 2); }
 
 # The last of the allowance is sold once.
@@ -95,3 +100,8 @@ permutation a_LEVEL b_LEVEL a_order b_stop a_ENDING b_commit
 permutation a_LEVEL b_LEVEL a_stop b_order a_ENDING b_commit
 permutation a_rc a_order b_lock a_ENDING
 permutation a_rc a_lock b_order a_commit
+
+# Safety stock that gave way to an order's units is whole again once that order is cancelled.
+permutation a_keep a_order c_rc c_hold_first b_restock c_cancel b_lose c_commit b_level
+permutation a_keep a_order c_rc c_hold_first b_restock a_rc a_lose c_cancel a_commit c_commit b_level
+permutation a_order c_rc c_hold_first a_restock a_rc a_keep c_cancel a_commit c_commit b_level

@@ -12,6 +12,8 @@
 #include "tables/row.h"
 #include "utils/timestamp.h"
 
+#define MOMENT_US (100 * INT64CONST(1000))
+
 static void
 count_in_allowance(int64 pool_id, int64 units)
 {
@@ -81,7 +83,13 @@ backorder_drop(const OrderRow *order, OrderLine *line, int64 units)
 		units -= dropped;
 	}
 	row_scan_end(scan);
-	if (counter_is_held(pool) && counter_owes_beside_units(pool))
+
+	/*
+	 * The pool is held already, unless it got its safety stock while this waited.  That is out of
+	 * the lock order, so after a moment it is left to the worker.
+	 */
+	if (counter_owes_beside_units(pool) &&
+		counter_hold_until(pool, (Demand){0}, GetCurrentTimestamp() + MOMENT_US))
 		counter_cover_debt(
 			pool, counter_level(counter_get(allowance_id_of(line->pool_id))).figures.reserved);
 }
