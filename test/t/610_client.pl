@@ -57,7 +57,7 @@ subtest "the package runs its README's example" => sub {
 
 	# pg comes from the checkout, so that the test needs no registry.
 	chomp(my $tarball = $run->(qw(npm pack --silent), $client));
-	$run->(qw(npm install --ignore-scripts --no-audit --prefix .), "./$tarball", "$client/node_modules/pg");
+	$run->(qw(npm install --install-links=false --ignore-scripts --no-audit --prefix .), "./$tarball", "$client/node_modules/pg");
 
 	my $readme = slurp_file("$folder/node_modules/pg-stock/README.md");
 	my ($example, $shown) = $readme =~ /^```js\n(.*?)^```\n```text\n(.*?)^```$/ms;
