@@ -15,6 +15,10 @@ AS $$
                    AND min(slot) = 0 AS complete,
                bool_or(spare) AS has_spares
         FROM stock.bucket, LATERAL (SELECT slot BETWEEN 512 AND 1023 AND depth = 9) s (spare)
+        WHERE counter_id < 1::bigint << 62 OR slot < 512
+        GROUP BY 1
+    ), credit AS (
+        SELECT counter_id AS id, sum(reserved) AS reserved FROM stock.bucket WHERE counter_id >= 1::bigint << 62 AND slot >= 512
         GROUP BY 1
     ), ledger AS (
         SELECT shop, sku, location, sum(available_delta) AS available, sum(reserved_delta) AS reserved,
@@ -55,8 +59,8 @@ AS $$
                      coalesce(m.shortfall, 0)] AS ledger,
                ARRAY[coalesce(p.reserved, 0), coalesce(p.allocated, 0)] AS promised,
                -- An allowance has on hand one less than its stamp.
-               q.id IS NOT NULL OR coalesce(a.reserved, 0) <> coalesce(p.backordered, 0)
-                   OR (a.reserved <> 0 AND NOT i.has_allowance)
+               q.id IS NOT NULL OR coalesce(a.reserved, 0) + coalesce(c.reserved, 0) <> coalesce(p.backordered, 0)
+                   OR (p.backordered <> 0 AND NOT i.has_allowance)
                    OR (i.has_allowance AND (a.complete AND a.available + a.reserved - a.shortfall = a.stamp - 1
                                             AND (a.shortfall = 0 OR a.buckets = 1)) IS NOT TRUE) AS misqueued,
                l.kept <> coalesce(r.safety_stock, 0) OR coalesce(r.low_stock + 1, 0) <> ANY (ARRAY[l.least_watch, l.most_watch])
@@ -70,6 +74,7 @@ AS $$
         LEFT JOIN misqueued q USING (id)
         LEFT JOIN stock.policy r ON r.pool_id = i.id
         LEFT JOIN level a ON a.id = i.id + (1::bigint << 62)
+        LEFT JOIN credit c ON c.id = a.id
     ), inbound AS (
         SELECT i.*, coalesce(m.sent, 0) AS sent, coalesce(m.arrived, 0) AS arrived
         FROM stock.inbound i

@@ -176,7 +176,10 @@ buckets_form_tree(const Counter *counter)
 	return ncovered == MAX_BUCKETS;
 }
 
-/* Adds to a survey the stored buckets from this slot on, as far as it has room. */
+/*
+ * Adds to a survey the stored buckets from this slot on, as far as it has room.  Credits count
+ * in the level, but are not to be held.
+ */
 static void
 survey_from(Counter *counter, Survey *survey, int64 slot)
 {
@@ -188,7 +191,8 @@ survey_from(Counter *counter, Survey *survey, int64 slot)
 	{
 		if (bucket_is_held(counter, bucket.slot))
 			continue;
-		survey->buckets[survey->count++] = bucket;
+		if (!counter_is_allowance(counter) || bucket.slot < MAX_BUCKETS)
+			survey->buckets[survey->count++] = bucket;
 		level_add_bucket(&counter->rest, &bucket, 1);
 	}
 	row_scan_end(scan);
@@ -199,7 +203,7 @@ void
 buckets_forget(Counter *counter)
 {
 	counter->rest = (Level){0};
-	counter->knows_rest = counter->whole;
+	counter->knows_rest = counter->whole && !counter_may_have_credits(counter);
 	counter->refreshes = call_refreshes();
 	ItemPointerSetInvalid(&counter->usual.row.tid);
 }
@@ -253,7 +257,7 @@ buckets_survey(Counter *counter, Survey *survey)
 		for (int depth = birth_depth(slots[i]); depth < bucket->depth; depth++)
 			slots[nslots++] = slots[i] + (1 << depth);
 	}
-	if (counter->is_quota)
+	if (counter->is_quota || counter_may_have_credits(counter))
 		survey_from(counter, survey, MAX_BUCKETS);
 	counter->nsurveyed = survey->count;
 }

@@ -11,7 +11,7 @@
 #define MAX_DEPTH 9
 #define MAX_BUCKETS (1 << MAX_DEPTH)
 
-/* The slots from MAX_BUCKETS up to this are a quota's spares. */
+/* The slots from MAX_BUCKETS up to this are a quota's spares.  An allowance has credits there. */
 #define MAX_SLOTS (2 * MAX_BUCKETS)
 
 /* A sold-out counter is merged as soon as it is this idle, since each refusal reads all its
@@ -31,7 +31,8 @@ struct Counter
 {
 	int64 id;
 	bool is_quota;
-	bool has_siblings; /* its item has other counters */
+	bool has_siblings;	  /* its item has other counters */
+	bool follows_sibling; /* ... one of which this call holds, and can give back */
 
 	List *held;		 /* the BucketRows that are locked, as stored */
 	Level own;		 /* their sum, with this call's changes */
@@ -75,6 +76,20 @@ static inline bool
 bucket_is_all(const Counter *counter, const BucketRow *bucket)
 {
 	return bucket->depth == 0 && !counter->is_quota;
+}
+
+static inline bool
+counter_is_allowance(const Counter *counter)
+{
+	return (counter->id & ALLOWANCE_BIT) != 0;
+}
+
+/* Whether it may have credits, as told by all its buckets.  They only undo what is reserved. */
+static inline bool
+counter_may_have_credits(const Counter *counter)
+{
+	return counter_is_allowance(counter) &&
+		   counter->own.figures.reserved + counter->rest.figures.reserved > 0;
 }
 
 extern bool bucket_read_usual(Counter *counter, BucketRow *bucket);

@@ -52,6 +52,13 @@ counter_note_siblings(Counter *counter)
 	counter->has_siblings = true;
 }
 
+/* For an allowance.  If waiting for it would be a deadlock, the hold gives up. */
+void
+counter_follow_sibling(Counter *allowance)
+{
+	allowance->follows_sibling = true;
+}
+
 /* Makes it a new, empty counter at version 0, held whole. */
 void
 counter_create_unused(Counter *counter)
@@ -94,7 +101,7 @@ counter_has(Counter *counter, int64 units)
 		bucket_read_usual(counter, &bucket))
 	{
 		counter->rest = (Level){bucket.figures, bucket.version};
-		counter->knows_rest = bucket_is_all(counter, &bucket);
+		counter->knows_rest = bucket_is_all(counter, &bucket) && !counter_may_have_credits(counter);
 	}
 	return known_available(counter) >= units || counter_level(counter).figures.available >= units;
 }

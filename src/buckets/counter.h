@@ -22,6 +22,7 @@ typedef struct CounterRules
 extern Counter *counter_get(int64 id);
 extern Counter *quota_get(int64 sale_id);
 extern void counter_note_siblings(Counter *counter);
+extern void counter_follow_sibling(Counter *allowance);
 extern void counter_create(Counter *counter);
 extern void counter_create_unused(Counter *counter);
 extern void counter_begin_use(Counter *counter);
@@ -72,6 +73,10 @@ extern bool counter_is_held(const Counter *counter);
 extern bool counter_is_whole(const Counter *counter);
 extern bool counter_is_contended(const Counter *counter, int64 units);
 extern bool counter_was_contended(const Counter *counter, int64 *out_of_reach);
+
+/* credit.c */
+extern void allowance_give_back(Counter *allowance, int64 units);
+extern bool allowance_redeem_credits(Counter *allowance);
 
 /* total.c */
 /* So few counters are better read by key, which is not slowed by dead versions of their buckets. */

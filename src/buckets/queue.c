@@ -24,6 +24,10 @@
  *   units back, it adds a spare bucket and does not wait at all.
  * - It needs units of an item that it holds at another location.  It polls likewise.
  *
+ * A later call may also need a pool while it holds that item's allowance, which comes after the
+ * pools.  So whoever waits for an allowance while holding a part of its item polls, and gives
+ * way: a first call starts over, and one that only gives units back writes a credit.
+ *
  * Any other later call that would close a cycle fails at once as a deadlock, so that those
  * who were waiting already go on.  Expiry must not cause one, so once it holds anything it
  * polls, where no deadlock detector sees it, until its deadline.
@@ -57,12 +61,15 @@ may_hold_sibling(const Search *search)
 	return search->counter->has_siblings && buckets_of_item_may_be_held(search->counter);
 }
 
-/* Whether a first call, which keeps to the lock order, could close a cycle with this one */
+/* Whether a call that does not give way could close a cycle with this one */
 static bool
 is_late(const Search *search)
 {
 	if (search->counter->is_quota)
 		return buckets_held_by_earlier_call();
+	if (counter_is_allowance(search->counter))
+		return search->counter->follows_sibling ||
+			   (!search->asked.whole && may_hold_sibling(search));
 	return (search->goal.want > 0 || search->goal.version != NULL) && may_hold_sibling(search);
 }
 
@@ -154,7 +161,8 @@ should_close_gate(const Search *search)
 {
 	bool several = needs_several(search);
 
-	if (search->goal.only_await || (is_late(search) && !search->goal.jumps_queue) ||
+	if (search->goal.only_await ||
+		(is_late(search) && buckets_held_by_earlier_call() && !search->goal.jumps_queue) ||
 		!(several || is_urgent(search)))
 		return false;
 	return one_holds_all(search) || !needs_old_holder(search) ||
@@ -255,9 +263,12 @@ static bool
 give_way(Search *search)
 {
 	Goal *goal = &search->goal;
+	bool needs_any = goal->want == 0 && goal->version == NULL;
 	int64 *out_of_reach = palloc(sizeof(int64));
 
-	if (!is_out_of_order(search) || (goal->want == 0 && goal->version == NULL))
+	if (needs_any && counter_is_allowance(search->counter) && is_late(search))
+		return false;
+	if (needs_any || !is_out_of_order(search))
 		raise_deadlock();
 	search->counter->contended = search->gave_way = true;
 	goal->want = search->counter->own.figures.available + units_in(search->free, search->nfree) +
@@ -373,7 +384,7 @@ queue_await_holders(Search *search)
 	search->counter->was_awaited = true;
 	if (set_gate(search))
 		return true;
-	holder = buckets_held_by_earlier_call() && !search->goal.jumps_queue
+	holder = (buckets_held_by_earlier_call() || is_late(search)) && !search->goal.jumps_queue
 				 ? choose_safe_holder(search)
 				 : choose_holder(search);
 	if (!TransactionIdIsValid(holder))

@@ -16,6 +16,8 @@
 #include "domain/needs.h"
 #include "tables/call.h"
 
+#define WHOLE ((Demand){.whole = true})
+
 typedef enum Rank
 {
 	RANK_BUYER,
@@ -85,26 +87,27 @@ need_backorder(Needs *needs, const char *shop, const OrderLine *line)
 						   .shop = shop});
 }
 
-static Need
-need_of(const Pool *pool)
+static inline Need
+need_of(const Pool *pool, Demand demand)
 {
 	return (Need){.rank = RANK_ITEM,
+				  .whole = demand.whole,
 				  .id = pool->id,
 				  .counter = pool->counter,
+				  .units = demand.want,
+				  .least = demand.least,
 				  .sku = pool->item->stored.sku,
 				  .shop = pool->item->stored.shop};
 }
 
-static void
-add_need_of_units(Needs *needs, const Pool *pool, int64 id, Demand demand)
+static Need
+need_of_allowance(const Pool *pool, Demand demand)
 {
-	add_need(needs, (Need){.rank = RANK_ITEM,
-						   .whole = demand.whole,
-						   .id = id,
-						   .units = demand.want,
-						   .least = demand.least,
-						   .sku = pool->item->stored.sku,
-						   .shop = pool->item->stored.shop});
+	Need need = need_of(pool, demand);
+
+	need.id = allowance_id_of(pool->id);
+	need.counter = counter_get(need.id);
+	return need;
 }
 
 /* Fewer than least are of no use. */
@@ -112,7 +115,7 @@ void
 need_units(Needs *needs, Pool *pool, int64 least, int64 units)
 {
 	pool_prepare_to_give(pool);
-	add_need_of_units(needs, pool, pool->id, (Demand){least, units, false});
+	add_need(needs, need_of(pool, (Demand){least, units, false}));
 }
 
 /* What ledger_take() needs */
@@ -123,30 +126,22 @@ need_to_take(Needs *needs, Pool *pool, int64 units)
 		need_units(needs, pool, units, units);
 }
 
+/* For an attempt that can be undone: rather than close a cycle, this may hold too little. */
 void
-need_allowance(Needs *needs, Pool *pool, int64 least, int64 units)
+need_allowance(Needs *needs, Pool *pool, Demand demand)
 {
 	allowance_prepare_to_give(pool);
-	add_need_of_units(needs, pool, allowance_id_of(pool->id), (Demand){least, units, false});
+	add_need(needs, need_of_allowance(pool, demand));
 }
 
-void
-need_whole_allowance(Needs *needs, const Pool *pool)
-{
-	add_need_of_units(needs, pool, allowance_id_of(pool->id), (Demand){.whole = true});
-}
-
-/* For a pool that is needed too.  Its rules may change until it is held, so they are tested then.
+/* For a pool that is needed too.  Its rules may change until it is held, so a test waits for that.
  */
 void
-need_whole_allowance_if(Needs *needs, const Pool *pool, PoolTest test)
+need_whole_allowance(Needs *needs, const Pool *pool, PoolTest test)
 {
-	Need need = need_of(pool);
+	Need need = need_of_allowance(pool, WHOLE);
 
-	need.id = allowance_id_of(pool->id);
-	need.counter = NULL;
-	need.whole = true;
-	need.tested = pool;
+	need.tested = test != NULL ? pool : NULL;
 	need.test = test;
 	add_need(needs, need);
 }
@@ -162,11 +157,8 @@ is_void(const Need *need)
 void
 need_pool_to_exist(Needs *needs, const Pool *pool)
 {
-	Need home = need_of(&pool->item->home);
-
-	home.whole = true;
 	if (!pool_exists(pool))
-		add_need(needs, home);
+		add_need(needs, need_of(&pool->item->home, WHOLE));
 }
 
 static void
@@ -181,7 +173,7 @@ add_pool_need(Needs *needs, const Pool *pool, Need need)
 void
 need_restock(Needs *needs, Pool *pool, int64 incoming, const TimestampTz *occurred_at)
 {
-	Need need = need_of(pool);
+	Need need = need_of(pool, (Demand){0});
 
 	pool_prepare_to_receive(pool, occurred_at);
 	need.incoming = incoming;
@@ -191,10 +183,7 @@ need_restock(Needs *needs, Pool *pool, int64 incoming, const TimestampTz *occurr
 void
 need_whole_pool(Needs *needs, const Pool *pool)
 {
-	Need need = need_of(pool);
-
-	need.whole = true;
-	add_pool_need(needs, pool, need);
+	add_pool_need(needs, pool, need_of(pool, WHOLE));
 }
 
 void
@@ -208,9 +197,8 @@ void
 need_whole_item(Needs *needs, int64 item_id)
 {
 	StockItem *item = item_by_id(item_id);
-	Need need = need_of(&item->home);
+	Need need = need_of(&item->home, WHOLE);
 
-	need.whole = true;
 	need.whole_item = item;
 	add_need(needs, need);
 }
@@ -294,10 +282,18 @@ await_later_counters(const List *list)
 	}
 }
 
+/* Whoever takes units of an allowance can start over, and whoever gives some back has credits. */
+static bool
+may_give_way(const Need *need)
+{
+	return (need->id & ALLOWANCE_BIT) != 0 && (need->units > 0 || !need->whole);
+}
+
 /* Waits for everything.  Of a counter with too few units, it holds what could serve any need. */
 void
 needs_hold(Needs *needs)
 {
+	int64 held_item = 0;
 	ListCell *cell;
 
 	arrange(needs);
@@ -314,6 +310,9 @@ needs_hold(Needs *needs)
 		}
 		if (is_void(need) || (need->new_pool != NULL && pool_is_new(need->new_pool)))
 			continue;
+		if (item_id_of(need->id) == held_item && may_give_way(need))
+			counter_follow_sibling(counter_of(need));
+		held_item = item_id_of(need->id);
 		if (need->tally != NULL)
 			tally_hold(need->tally, need->units);
 		else if (need->whole_item != NULL)

@@ -151,5 +151,33 @@ subtest 'every kind of call, on scarce items in and out of two sales' => sub {
 	}
 };
 
+for my $rules ({ backorder_limit => 40 }, { backorder_limit => 40, safety_stock => 2 })
+{
+	my $sku = join ' ', sort keys %$rules;
+	create_items($dbh, 10, $sku);
+	call($dbh, 'set_policy', $sku, $rules);
+
+	my @open;    # a client's orders
+	my @answers = repeat $node, 16, 60, sub {
+		my ($db, @who) = @_;
+		my @calls;
+		for my $key (map { "$sku @who $_" } 1 .. pick(1 .. 4))
+		{
+			my $old = rand() < 0.6 && shift @open;
+			push @calls,
+			  $old
+			  ? pick(([ 'cancel_order', $old ]) x 9, [ 'confirm_payment', $old, 'pay' ])
+			  : pick(([ 'place_order', $key, $sku, pick(1 .. 3) ]) x 6, [ 'decrement', $sku ], [ 'increment', $sku, 1 ]);
+			push @open, $key if $calls[-1][0] eq 'place_order';
+		}
+		my @mine = transact($db, @calls);
+		$mine[0]{first} = 1;
+		return @mine;
+	};
+	cmp_ok(scalar(grep { ($_->{detail} // '') =~ /"backordered": [1-9]/ } @answers),
+		'>', 20, "$sku: calls on stock and on backorders mix");
+	is(scalar(grep { $_->{first} && is_contended($_) } @answers), 0, 'and no first call is contended');
+}
+
 ends_clean($node);
 done_testing;

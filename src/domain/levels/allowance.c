@@ -12,7 +12,7 @@
  * - If that is too much, the buyer holds the excess as well, and leaves it.
  * - If it is too little, the buyer makes do while it can, and then holds the whole counter.
  *
- * Whoever holds the whole counter resizes it.
+ * Whoever holds the whole counter resizes it, and redeems its credits (buckets/credit.c).
  */
 #include "postgres.h"
 
@@ -68,6 +68,7 @@ allowance_resize(Pool *pool)
 {
 	Counter *allowance = pool_allowance(pool);
 
+	(void) allowance_redeem_credits(allowance);
 	if (excess_of(pool) == 0)
 		return;
 	(void) counter_set_on_hand(allowance, capacity_of(pool));
@@ -78,15 +79,14 @@ static Demand
 revise(Demand asked, void *arg)
 {
 	Pool *pool = arg;
-	int64 excess = asked.want > 0 ? excess_of(pool) : 0;
+	Counter *allowance = pool_allowance(pool);
+	int64 excess = asked.want > 0 ? Max(excess_of(pool), 0) : 0;
 
-	if (excess >= 0)
-		return (Demand){asked.least > 0 ? asked.least + excess : 0, asked.want + excess,
-						asked.whole};
-	if (!counter_has(pool_allowance(pool), asked.want) &&
-		allowance_left(pool) >= Max(asked.least, 1))
+	if (!counter_has(allowance, asked.want + excess) &&
+		allowance_left(pool) >= Max(asked.least, 1) &&
+		!counter_has(allowance, allowance_left(pool) + excess))
 		return (Demand){.want = asked.want, .whole = true};
-	return asked;
+	return (Demand){asked.least > 0 ? asked.least + excess : 0, asked.want + excess, asked.whole};
 }
 
 /* Before its units are held */
@@ -106,7 +106,8 @@ allowance_covers(Pool *pool, Supply supply, int64 units)
 
 	if (allowance == NULL || (supply == SUPPLY_HELD && !counter_is_held(allowance)))
 		return false;
-	if (counter_is_whole(allowance))
+	if (counter_is_whole(allowance) &&
+		(excess_of(pool) != 0 || counter_held_units(allowance) < units))
 		allowance_resize(pool);
 	excess = excess_of(pool);
 	if (supply == SUPPLY_HELD)

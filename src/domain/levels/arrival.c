@@ -96,7 +96,7 @@ receive(InboundRow *inbound, const InboundRequest *request)
 		if (elsewhere != NULL)
 			arrival->pool = pool_get(arrival->pool->item, elsewhere->number);
 		need_restock(&needs, arrival->pool, arrival->units, request->occurred_at);
-		need_whole_allowance_if(&needs, arrival->pool, sells_incoming);
+		need_whole_allowance(&needs, arrival->pool, sells_incoming);
 	}
 	needs_hold(&needs);
 	call_refresh();

@@ -132,7 +132,7 @@ hold(Pool *pool, const PolicyRow *policy)
 	if (policy_takes_backorders(policy) != (pool_allowance(pool) != NULL))
 		need_whole_pool(&needs, &pool->item->home);
 	if (exists)
-		need_whole_allowance(&needs, pool);
+		need_whole_allowance(&needs, pool, NULL);
 	needs_hold(&needs);
 	if (!exists && policy_takes_backorders(policy))
 		counter_create(allowance);

@@ -3,7 +3,7 @@
  *	  Each pool's queue of backordered units.
  *
  * An entry changes only with its order's line, under the order's lock, and with a bucket of the
- * pool's allowance held.
+ * pool's allowance held or a credit written.
  */
 #include "postgres.h"
 
@@ -14,10 +14,10 @@
 
 #define MOMENT_US (100 * INT64CONST(1000))
 
-static void
-count_in_allowance(int64 pool_id, int64 units)
+static Counter *
+allowance_of(int64 pool_id)
 {
-	(void) counter_move(counter_get(allowance_id_of(pool_id)), 0, units, 0);
+	return counter_get(allowance_id_of(pool_id));
 }
 
 static void
@@ -38,7 +38,7 @@ enqueue(const OrderRow *order, const OrderLine *line, int64 units, TimestampTz s
 void
 backorder_add(const OrderRow *order, const OrderLine *line, int64 units)
 {
-	count_in_allowance(line->pool_id, units);
+	(void) counter_move(allowance_of(line->pool_id), 0, units, 0);
 	enqueue(order, line, units, GetCurrentTimestamp());
 }
 
@@ -47,8 +47,7 @@ backorder_add(const OrderRow *order, const OrderLine *line, int64 units)
 void
 backorder_import(const OrderRow *order, const OrderLine *line)
 {
-	(void) counter_overpromise(counter_get(allowance_id_of(line->pool_id)), line->backordered, 0,
-							   0);
+	(void) counter_overpromise(allowance_of(line->pool_id), line->backordered, 0, 0);
 	enqueue(order, line, line->backordered, order->created_at);
 }
 
@@ -56,7 +55,7 @@ backorder_import(const OrderRow *order, const OrderLine *line)
 void
 backorder_shorten(BackorderRow *entry, int64 units)
 {
-	count_in_allowance(entry->pool_id, -units);
+	allowance_give_back(allowance_of(entry->pool_id), units);
 	entry->row.mine = true;
 	entry->quantity -= units;
 	if (entry->quantity > 0)
@@ -90,6 +89,5 @@ backorder_drop(const OrderRow *order, OrderLine *line, int64 units)
 	 */
 	if (counter_owes_beside_units(pool) &&
 		counter_hold_until(pool, (Demand){0}, GetCurrentTimestamp() + MOMENT_US))
-		counter_cover_debt(
-			pool, counter_level(counter_get(allowance_id_of(line->pool_id))).figures.reserved);
+		counter_cover_debt(pool, counter_level(allowance_of(line->pool_id)).figures.reserved);
 }

@@ -275,7 +275,7 @@ hold_pools(const Import *imports, int count)
 				continue;
 			pool->wanted = 1;
 			need_whole_pool(&needs, pool);
-			need_whole_allowance_if(&needs, pool, takes_backorders);
+			need_whole_allowance(&needs, pool, takes_backorders);
 		}
 	}
 	needs_hold(&needs);

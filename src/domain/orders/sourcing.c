@@ -360,7 +360,8 @@ sourcing_need(Needs *needs, const Sourcing *sourcing)
 		if (source->units > 0)
 			need_units(needs, source->pool, source->units, source->units);
 		if (source->backordered > 0)
-			need_allowance(needs, source->pool, source->backordered, source->backordered);
+			need_allowance(needs, source->pool,
+						   (Demand){source->backordered, source->backordered, false});
 	}
 }
 
@@ -377,12 +378,9 @@ need_allowances(Needs *needs, const Sourcing *sourcing, bool whole)
 		{
 			int64 number = ((const LocationRow *) lfirst(cell))->number;
 
-			if (!numbers_have(possible, number))
-				continue;
-			if (whole)
-				need_whole_allowance(needs, pool_get(line->item, number));
-			else
-				need_allowance(needs, pool_get(line->item, number), 1, line->quantity);
+			if (numbers_have(possible, number))
+				need_allowance(needs, pool_get(line->item, number),
+							   (Demand){1, line->quantity, whole});
 		}
 	}
 }

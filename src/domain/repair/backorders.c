@@ -42,22 +42,28 @@ repair_backorders(Pool *pool, const PolicyRow *policy)
 	bool sound = !(exists || was_listed) || counter_hold_damaged(allowance);
 	int64 found[2];
 	Figures figures;
+	bool requeued = false;
 	bool needed;
 
-	sql_numbers(requeue_query, pool->id, found, lengthof(found));
-	call_refresh();
+	/* The query may have seen the cancel of a credit that has only just committed. */
+	do
+	{
+		sql_numbers(requeue_query, pool->id, found, lengthof(found));
+		call_refresh();
+		requeued |= found[1] > 0;
+	} while (counter_is_held(allowance) && allowance_redeem_credits(allowance));
 	needed = policy_takes_backorders(policy) || found[0] > 0;
 	if (needed && !counter_is_held(allowance))
 		sound = counter_hold_damaged(allowance);
 	policy_list_allowance(pool, was_listed || needed);
 	if (!counter_is_held(allowance))
-		return found[1] > 0;
+		return requeued;
 
 	(void) counter_read_stamp(allowance, &stamp);
 	figures = figures_from(Max(stamp, 1) - 1, found[0], 0, 0);
 	if (sound && stamp > 0 &&
 		figures_are_zero(figures_minus(figures, counter_level(allowance).figures)))
-		return found[1] > 0 || (needed && !was_listed);
+		return requeued || (needed && !was_listed);
 	counter_rebuild(allowance, figures_from(0, found[0], 0, 0));
 	counter_set_stamp(allowance, 1);
 	return true;

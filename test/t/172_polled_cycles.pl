@@ -1,5 +1,5 @@
-# A later call that needs a sale's quota while its transaction holds an item.  It polls
-# rather than waits, which an isolation spec cannot follow.
+# A call that needs a sale's quota, or an item's allowance for backorders, while its transaction
+# holds the item.  It polls rather than waits, which an isolation spec cannot follow.
 
 use strict;
 use warnings;
@@ -8,7 +8,7 @@ use StockFaults;
 use StockTest;
 use Test::More;
 
-my $node = start_node('quota_cycles');
+my $node = start_node('polled_cycles');
 my $dbh  = connect_to($node);
 my ($ann, $bob) = map { connect_to($node, AutoCommit => 0) } 1, 2;
 
@@ -154,6 +154,59 @@ subtest 'buyers who wait for a locked item leave the quota to its holder' => sub
 	$ann->commit;
 	is(answer_of_sent($bob), 'ok', 'and then Bob');
 	$bob->commit;
+};
+
+sub level_of
+{
+	my ($sku) = @_;
+	return value($dbh, q{SELECT concat_ws(' ', available, reserved, backordered) FROM stock.levels WHERE sku = ?}, $sku);
+}
+
+subtest 'a cancel gives way to a call that waits for the item while it holds the allowance' => sub {
+	answer($dbh, $_)
+	  for q{create_item('credit', 0)}, q{set_policy('credit', backorder_limit => 5)}, q{place_order('credit-old', 'credit', 2)};
+	wait_for_query($dbh, 'SELECT count(*) = 0 FROM stock.unsettled');
+	answer($ann, q{place_order('credit-ann', 'credit')});
+	answer($bob, q{increment('credit', 1)});
+	send_call($bob, q{cancel_order('credit-old')});
+	wait_until_polling($bob);
+	send_call($ann, q{increment('credit', 1)});
+	is(answer_of_sent($bob), 'ok', 'Bob cancels');
+
+	# This keeps the worker from redeeming the credit.
+	my $keeper = connect_to($node, AutoCommit => 0);
+	$keeper->do('SELECT FROM stock.policy FOR UPDATE');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+	is(value($dbh, 'SELECT count(*) FROM stock.bucket WHERE slot >= 512 AND reserved = -2 AND counter_id >> 62 = 1'),
+		1, 'a credit stands for the cancel');
+	is(level_of('credit'), '1 0 1', 'the view counts it');
+	is(value($dbh, q{SELECT stock.available('credit')}), 1, 'and so do calls');
+	audit_is_empty($node);
+	is(answer($dbh, q{place_order(?, 'credit', ?)}, "credit-$_->[0]", $_->[0]), $_->[1], "an order of $_->[0] is $_->[1]")
+	  for [ 7, 'insufficient' ], [ 6, 'ok' ], [ 1, 'insufficient' ];
+	$keeper->commit;
+};
+
+subtest 'a first call that holds the last unit lets go of it, and starts over' => sub {
+	my $idler = connect_to($node, AutoCommit => 0);
+	answer($dbh, $_)
+	  for q{set_location('far', 1)}, q{create_item('over', 1)}, q{set_policy('over', backorder_limit => 5, location => 'far')};
+	wait_for_query($dbh, 'SELECT count(*) = 0 FROM stock.unsettled');
+
+	# Bob finds the allowance free, and Ann takes it while he waits for the unit.
+	answer($idler, q{decrement('over', location => 'default')});
+	send_call($bob, q{place_order('over-bob', 'over', 3)});
+	wait_until_blocked($dbh, $bob, $idler);
+	answer($ann, q{place_order('over-ann', 'over', locations => '{far}')});
+	$idler->rollback;
+	wait_until_polling($bob);
+	is(answer($ann, q{increment('over', 1, location => 'default')}), 'ok', 'Ann restocks');
+	$ann->commit;
+	is(answer_of_sent($bob), 'ok', 'Bob is not refused');
+	$bob->commit;
+	is(level_of('over'), '0 2 2', 'and has her unit too');
 };
 
 audit_is_empty($node);
