@@ -3,7 +3,8 @@
  *	  Taking over another system's orders.
  *
  * No rule refuses them, so each is written in full when its key is claimed.  Their units are
- * promised afterwards, in the caller's order, from pools that are held whole.
+ * promised afterwards, in the caller's order, from pools that are held whole.  The movements are
+ * written in the order of keys again, so that they go into both of their indexes in order.
  */
 #include "postgres.h"
 
@@ -23,6 +24,12 @@ typedef struct Turn
 	uint64 prefix; /* the key's first bytes */
 	Import *import;
 } Turn;
+
+typedef struct Turns
+{
+	int count;
+	Turn *at;
+} Turns;
 
 static int
 compare_lines(const void *a, const void *b)
@@ -204,7 +211,7 @@ compare_turns(const void *a, const void *b)
 }
 
 /* Drafting in the caller's order lays the orders out in memory as every later pass reads them. */
-static void
+static Turns
 claim_keys(const char *shop, Import *imports, int count)
 {
 	TimestampTz now = GetCurrentTimestamp();
@@ -232,6 +239,7 @@ claim_keys(const char *shop, Import *imports, int count)
 							  : claim(import);
 		last = import->receipt.order != NULL ? import->receipt.order : last;
 	}
+	return (Turns){nturns, turns};
 }
 
 /* NULL unless this call has written it */
@@ -282,9 +290,9 @@ hold_pools(const Import *imports, int count)
 	call_refresh();
 }
 
-/* Returns whether any of the line's units are backordered. */
-static bool
-promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
+/* Returns the line's movement, which is nothing if all its units are shipped or backordered. */
+static Figures
+promise_line(const OrderRow *order, OrderLine *line)
 {
 	Pool *pool = pool_by_id(line->pool_id);
 	int64 units = open_units(order, line);
@@ -292,7 +300,7 @@ promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
 	Figures figures;
 
 	if (units == 0)
-		return false;
+		return (Figures){0};
 	pool_open(pool);
 	pool_renew(pool);
 	pool->licence = LICENCE_SAFETY_STOCK;
@@ -304,33 +312,59 @@ promise_line(const OrderRow *order, OrderLine *line, TimestampTz now)
 		2 * MAX_UNITS)
 		ledger_raise_overflow(pool->item);
 
-	if (units > 0)
-		ledger_write(account_of(pool),
-					 counter_overpromise(pool->counter, firm ? 0 : units, firm ? units : 0,
-										 pool_backordered(pool)),
-					 &(Cause){.kind = "import", .order_key = order->order_key, .at = now});
+	figures = counter_overpromise(pool->counter, firm ? 0 : units, firm ? units : 0,
+								  pool_backordered(pool));
 	if (line->backordered > 0)
 		backorder_import(order, line);
-	return line->backordered > 0;
+	return figures;
+}
+
+/* Returns the movement of each line. */
+static Figures *
+promise_order(OrderRow *order)
+{
+	Figures *deltas = palloc(order->lines.count * sizeof(Figures));
+	bool waits = false;
+
+	for (int i = 0; i < order->lines.count; i++)
+	{
+		deltas[i] = promise_line(order, &order->lines.at[i]);
+		waits |= order->lines.at[i].backordered > 0;
+	}
+	if (waits)
+		order_save(order);
+	return deltas;
+}
+
+static void
+write_movements(const Import *import, TimestampTz now)
+{
+	const OrderRow *order = import->receipt.order;
+
+	for (int i = 0; import->deltas != NULL && i < order->lines.count; i++)
+	{
+		const OrderLine *line = &order->lines.at[i];
+
+		if (!figures_are_zero(import->deltas[i]))
+			ledger_write((Account){line->pool_id, line->sku, order->shop}, import->deltas[i],
+						 &(Cause){.kind = "import", .order_key = order->order_key, .at = now});
+	}
 }
 
 /* Sets each one's receipt. */
 void
 orders_import(const char *shop, Import *imports, int count)
 {
+	Turns turns = claim_keys(shop, imports, count);
 	TimestampTz now;
 
-	claim_keys(shop, imports, count);
 	hold_pools(imports, count);
-	now = GetCurrentTimestamp();
-	for (const Import *import = imports; import < imports + count; import++)
+	for (Import *import = imports; import < imports + count; import++)
 	{
-		OrderRow *order = new_order(import);
-		bool waits = false;
-
-		for (int i = 0; order != NULL && i < order->lines.count; i++)
-			waits |= promise_line(order, &order->lines.at[i], now);
-		if (waits)
-			order_save(order);
+		CHECK_FOR_INTERRUPTS();
+		import->deltas = new_order(import) != NULL ? promise_order(new_order(import)) : NULL;
 	}
+	now = GetCurrentTimestamp();
+	for (int i = 0; i < turns.count; i++)
+		write_movements(turns.at[i].import, now);
 }

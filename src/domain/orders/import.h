@@ -27,6 +27,7 @@ typedef struct Import
 	TimestampTz created_at;
 	TimestampTz expires_at;
 	TimestampTz paid_at;
+	Figures *deltas; /* of a new order's lines, once their units are promised */
 	Receipt receipt;
 } Import;
 
