@@ -9,7 +9,8 @@
  * Checks take turns, and each ends by declaring whom its caller will wait for, in the
  * form of a lock that conflicts with nothing.  Of two callers that would wait for each
  * other, exactly the second therefore sees the cycle.  A caller that needs a whole
- * counter declares that too: it will wait for every holder, not only the present one.
+ * counter declares that too: it will wait for every holder, not only the present one.  One
+ * that polls does not, since it will give way itself.
  */
 #include "postgres.h"
 
@@ -136,7 +137,7 @@ cycle_check_end(CycleCheck *check, TransactionId awaited)
 	if (TransactionIdIsValid(awaited))
 	{
 		declare(check, check->polls ? LOCK_KIND_POLLS_FOR : LOCK_KIND_WAITS_FOR, awaited);
-		if (check->wants_whole != 0)
+		if (check->wants_whole != 0 && !check->polls)
 			declare(check, LOCK_KIND_WANTS_WHOLE, check->wants_whole);
 	}
 	release_lock(lock_tag(LOCK_KIND_CYCLE_CHECK, 0), ExclusiveLock);

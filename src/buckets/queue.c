@@ -275,7 +275,7 @@ give_way(Search *search)
 				 units_in(search->busy, search->nbusy);
 	*out_of_reach = counter_level(search->counter).figures.available - goal->want;
 	call_remember(MEMO_OUT_OF_REACH, search->counter->id, NULL, out_of_reach);
-	return !goal->whole && goal->want >= goal->least;
+	return !goal->whole && goal->want >= Max(goal->least, 1);
 }
 
 /* Holders that are here now count as old from here on. */

@@ -130,6 +130,8 @@ need_to_take(Needs *needs, Pool *pool, int64 units)
 void
 need_allowance(Needs *needs, Pool *pool, Demand demand)
 {
+	if (allowance_rests_on_arrivals(pool, Max(demand.want, pool->item->wanted)))
+		need_units(needs, pool, 0, 1);
 	allowance_prepare_to_give(pool);
 	add_need(needs, need_of_allowance(pool, demand));
 }

@@ -46,6 +46,7 @@ session b
 step b_order { SELECT outcome FROM stock.place_order('second', 'A', 2); }
 step b_order_one { SELECT outcome FROM stock.place_order('second', 'A', 1); }
 step b_restock { SELECT outcome FROM stock.increment('A', 3); }
+step b_restock_one { SELECT outcome FROM stock.increment('A', 1); }
 step b_take { SELECT outcome FROM stock.decrement('A'); }
 step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step b_pay { SELECT outcome FROM stock.confirm_payment('first', 'pay'); }
@@ -73,6 +74,9 @@ permutation a_rc b_rc a_restock b_order a_ENDING b_commit
 
 # A later order does not get the unit that arrives for an earlier one.
 permutation a_order_one a_rc b_rc a_restock_one b_order_one a_ENDING b_commit
+
+# A unit that was sold before a backorder could be seen does not count as having arrived for it.
+permutation a_rc a_order_one b_restock_one b_rc b_order_one a_commit c_order b_ENDING
 
 # Three units lie in three buckets, and two are for an order that cannot be filled yet.  Only one taker gets the third.
 permutation a_order a_spread c_rc c_hold_first b_restock a_rc a_take b_take a_commit c_commit

@@ -209,5 +209,76 @@ subtest 'a first call that holds the last unit lets go of it, and starts over' =
 	is(level_of('over'), '0 2 2', 'and has her unit too');
 };
 
+sub batch_outcomes
+{
+	my ($db, $sku, @quantities) = @_;
+	return value(
+		$db, q{SELECT string_agg(concat_ws(' ', outcome, detail->'contended'), ', ') FROM stock.place_batch((
+			SELECT jsonb_agg(jsonb_build_object('order_key', $1 || n, 'lines',
+					jsonb_build_array(jsonb_build_object('sku', $1::text, 'quantity', quantity))))
+			FROM unnest($2::int[]) WITH ORDINALITY AS o (quantity, n)))}, $sku, \@quantities);
+}
+
+# The second call has to wait for the first, and so splits the counter that they use.
+sub split_by
+{
+	my ($first, $then) = @_;
+	wait_for_query($dbh, 'SELECT count(*) = 0 FROM stock.unsettled');
+	answer($ann, $first);
+	send_call($bob, $then);
+	wait_until_blocked($dbh, $bob, $ann);
+	$ann->commit;
+	answer_of_sent($bob);
+	$bob->commit;
+	return;
+}
+
+# Ann holds a part of an allowance of 6, which then grows by 5 without being resized.  Bob holds the item.
+sub outgrown_allowance
+{
+	my ($sku) = @_;
+	answer($dbh, $_, $sku) for 'create_item(?, 0)', 'set_policy(?, backorder_limit => 6, sell_incoming => true)';
+	split_by(map { "place_order('$sku-$_', '$sku')" } 1, 2);
+	answer($ann, 'place_order(?, ?)', "$sku-ann", $sku);
+	answer($dbh, 'expect_inbound(?, ?)', $sku, qq{[{"sku": "$sku", "quantity": 5}]});
+	answer($bob, 'increment(?, 1)', $sku);
+	return;
+}
+
+subtest 'a call that polls for a whole allowance makes nobody else fail' => sub {
+	outgrown_allowance('whole');
+	send_call($bob, q{place_order('whole-bob', 'whole', 7)});
+	wait_until_polling($bob);
+	send_call($ann, q{increment('whole', 1)});
+	is(answer_of_sent($bob), 'insufficient true', 'Bob gives way');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+};
+
+subtest 'a batch makes do with the part of an allowance that it can reach' => sub {
+	outgrown_allowance('part');
+	send_call($ann, q{increment('part', 1)});
+	wait_until_blocked($dbh, $ann, $bob);
+	$bob->do(q{SET LOCAL statement_timeout = '1min'});
+	like(batch_outcomes($bob, 'part', (1) x 6), qr/^(ok, )+(insufficient true(, |$))+$/, 'the rest is contended');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+};
+
+subtest 'a batch does not backorder units that are in stock but out of its reach' => sub {
+	answer($dbh, $_) for q{create_item('reach', 8)}, q{set_policy('reach', backorder_limit => 10)};
+	split_by(q{decrement('reach')}, q{decrement('reach')});
+	answer($_, q{decrement('reach')}) for $ann, $bob;
+	send_call($ann, q{decrement('reach', 3)});
+	wait_until_polling($ann);
+	$bob->do(q{SET LOCAL statement_timeout = '1min'});
+	is(batch_outcomes($bob, 'reach', 2, 2, 2), 'ok, insufficient true, insufficient true', 'those orders are contended');
+	$bob->rollback;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+};
+
 audit_is_empty($node);
 done_testing;

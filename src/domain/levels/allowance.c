@@ -13,6 +13,9 @@
  * - If it is too little, the buyer makes do while it can, and then holds the whole counter.
  *
  * Whoever holds the whole counter resizes it, and redeems its credits (buckets/credit.c).
+ *
+ * Units that have arrived for backorders add to the capacity, but only for a buyer that holds
+ * them.  Otherwise an open transaction, which did not see those backorders, may have taken them.
  */
 #include "postgres.h"
 
@@ -21,32 +24,45 @@
 #include "domain/levels/supply.h"
 #include "tables/call.h"
 
-/* Neither taking units nor backordering them changes it, so it stands until the next snapshot. */
+/* How many backordered units may lack an arrival.  No order changes it. */
 static int64
-capacity_of(Pool *pool)
+limit_of(Pool *pool)
 {
 	PolicyRow policy;
-	Figures figures;
-	int64 units;
 
-	if (pool->capacity != NO_NUMBER && pool->refreshes == call_refreshes())
-		return pool->capacity;
+	if (pool->limit != NO_NUMBER && pool->refreshes == call_refreshes())
+		return pool->limit;
 	pool_renew(pool);
 	policy = policy_read(pool);
-	figures = pool_level(pool).figures;
-	units = policy.backorder_limit + figures.available - pool_unclaimed(pool, figures.available);
+	pool->limit = policy.backorder_limit;
 	if (policy.sell_incoming)
-		units += Max(inbound_units_for(pool) - figures.shortfall, 0);
-	pool->capacity = Min(units, MAX_UNITS);
+		pool->limit += Max(inbound_units_for(pool) - pool_level(pool).figures.shortfall, 0);
 	pool->refreshes = call_refreshes();
-	return pool->capacity;
+	return pool->limit;
+}
+
+static int64
+capacity_of(Pool *pool, Supply supply)
+{
+	int64 limit = limit_of(pool);
+	int64 units = pool_units(pool, supply);
+
+	return Min(limit + units - pool_unclaimed(pool, units), MAX_UNITS);
+}
+
+static int64
+room_in(Pool *pool, Supply supply)
+{
+	int64 capacity = pool_allowance(pool) != NULL ? capacity_of(pool, supply) : 0;
+
+	return capacity - pool_backordered(pool);
 }
 
 /* What the counter has on hand beyond the capacity */
 static int64
 excess_of(Pool *pool)
 {
-	int64 capacity = capacity_of(pool);
+	int64 capacity = capacity_of(pool, SUPPLY_HELD);
 	int64 stamp = 0;
 
 	(void) counter_read_stamp(pool_allowance(pool), &stamp);
@@ -57,9 +73,17 @@ excess_of(Pool *pool)
 int64
 allowance_left(Pool *pool)
 {
-	int64 capacity = pool_allowance(pool) != NULL ? capacity_of(pool) : 0;
+	return room_in(pool, SUPPLY_COMMITTED);
+}
 
-	return capacity - pool_backordered(pool);
+/* Whether backordering so many units may depend on arrivals that an order would not hold anyway */
+bool
+allowance_rests_on_arrivals(Pool *pool, int64 units)
+{
+	int64 available = pool_units(pool, SUPPLY_COMMITTED);
+
+	return available > 0 && pool_unclaimed(pool, available) == 0 &&
+		   room_in(pool, SUPPLY_HELD) < units;
 }
 
 /* For an allowance that is held whole */
@@ -71,20 +95,23 @@ allowance_resize(Pool *pool)
 	(void) allowance_redeem_credits(allowance);
 	if (excess_of(pool) == 0)
 		return;
-	(void) counter_set_on_hand(allowance, capacity_of(pool));
-	counter_set_stamp(allowance, capacity_of(pool) + 1);
+	(void) counter_set_on_hand(allowance, capacity_of(pool, SUPPLY_HELD));
+	counter_set_stamp(allowance, capacity_of(pool, SUPPLY_HELD) + 1);
 }
 
+/* A call that has found part of the counter out of its reach makes do with the rest. */
 static Demand
 revise(Demand asked, void *arg)
 {
 	Pool *pool = arg;
 	Counter *allowance = pool_allowance(pool);
 	int64 excess = asked.want > 0 ? Max(excess_of(pool), 0) : 0;
+	int64 out_of_reach;
 
 	if (!counter_has(allowance, asked.want + excess) &&
-		allowance_left(pool) >= Max(asked.least, 1) &&
-		!counter_has(allowance, allowance_left(pool) + excess))
+		room_in(pool, SUPPLY_HELD) >= Max(asked.least, 1) &&
+		!counter_has(allowance, room_in(pool, SUPPLY_HELD) + excess) &&
+		!counter_was_contended(allowance, &out_of_reach))
 		return (Demand){.want = asked.want, .whole = true};
 	return (Demand){asked.least > 0 ? asked.least + excess : 0, asked.want + excess, asked.whole};
 }
@@ -117,5 +144,5 @@ allowance_covers(Pool *pool, Supply supply, int64 units)
 	if (counter_has(allowance, units + Max(excess, 0) + out_of_reach))
 		return true;
 	counter_note_refusal(allowance);
-	return !contended && allowance_left(pool) >= units;
+	return !contended && room_in(pool, supply) >= units;
 }

@@ -30,7 +30,7 @@ remember(const ItemRow *stored, int64 stamp)
 							.home = {.item = item,
 									 .id = stored->id,
 									 .counter = counter_get(stored->id),
-									 .capacity = NO_NUMBER},
+									 .limit = NO_NUMBER},
 							.stamp = stamp};
 		note_locations(item);
 		call_remember(MEMO_ITEM, stored->id, NULL, item);

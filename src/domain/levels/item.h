@@ -31,7 +31,7 @@ typedef struct Pool
 	Licence licence;
 	const TimestampTz *occurred_at; /* of what the call reports; NULL for now */
 	int64 wanted;					/* by the orders of a batch */
-	int64 capacity;					/* of its allowance, or NO_NUMBER */
+	int64 limit;					/* of its backorders, or NO_NUMBER; see allowance.c */
 	uint64 refreshes;				/* when that was worked out */
 } Pool;
 

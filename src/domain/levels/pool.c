@@ -70,7 +70,7 @@ pool_get(StockItem *item, int64 location)
 	if (pool == NULL)
 	{
 		pool = palloc(sizeof(Pool));
-		*pool = (Pool){.item = item, .id = id, .counter = counter_get(id), .capacity = NO_NUMBER};
+		*pool = (Pool){.item = item, .id = id, .counter = counter_get(id), .limit = NO_NUMBER};
 		call_remember(MEMO_POOL, id, NULL, pool);
 	}
 	return pool;

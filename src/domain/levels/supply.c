@@ -56,18 +56,35 @@ pool_prepare_to_give(Pool *pool)
 		counter_set_reviser(pool->counter, revise, pool);
 }
 
+static int64
+units_out_of_reach(const Pool *pool, Supply supply)
+{
+	int64 units = 0;
+
+	if (supply == SUPPLY_IN_REACH)
+		(void) counter_was_contended(pool->counter, &units);
+	return units;
+}
+
+/* Its available units, claimed or not */
+int64
+pool_units(const Pool *pool, Supply supply)
+{
+	if (supply == SUPPLY_HELD)
+		return counter_held_units(pool->counter);
+	return Max(pool_level(pool).figures.available - units_out_of_reach(pool, supply), 0);
+}
+
 /* Up to so many of its units, for an order */
 int64
 pool_supply(const Pool *pool, Supply supply, int64 wanted)
 {
-	int64 out_of_reach = 0;
+	int64 out_of_reach = units_out_of_reach(pool, supply);
 	int64 units;
 
 	pool_renew(pool);
 	if (supply == SUPPLY_HELD)
 		return Min(pool_unclaimed(pool, counter_held_units(pool->counter)), wanted);
-	if (supply == SUPPLY_IN_REACH)
-		(void) counter_was_contended(pool->counter, &out_of_reach);
 	if (has_unclaimed(pool, wanted + out_of_reach))
 		return wanted;
 	counter_note_refusal(pool->counter);

@@ -17,6 +17,7 @@ typedef enum Supply
 
 /* supply.c */
 extern void pool_prepare_to_give(Pool *pool);
+extern int64 pool_units(const Pool *pool, Supply supply);
 extern int64 pool_supply(const Pool *pool, Supply supply, int64 wanted);
 extern Verdict lines_check_stock(Lines lines, int64 sale_id, int64 sale_units);
 
@@ -24,6 +25,7 @@ extern Verdict lines_check_stock(Lines lines, int64 sale_id, int64 sale_units);
 extern void allowance_prepare_to_give(Pool *pool);
 extern bool allowance_covers(Pool *pool, Supply supply, int64 units);
 extern int64 allowance_left(Pool *pool);
+extern bool allowance_rests_on_arrivals(Pool *pool, int64 units);
 extern void allowance_resize(Pool *pool);
 
 #endif

@@ -480,14 +480,12 @@ sourcing_confirm(Sourcing *sourcing, Verdict *verdict)
 {
 	if (sourcing->is_plain)
 		*verdict = check_plain(sourcing);
-	else if (!make_plan(sourcing, SUPPLY_HELD))
+	else if (!make_plan(sourcing, SUPPLY_HELD) || overlooks_stock(sourcing))
 	{
 		find_candidates(sourcing);
 		*verdict = plan_in_reach(sourcing);
 		return !is_ok(*verdict);
 	}
-	else if (overlooks_stock(sourcing))
-		return false;
 	else if (sourcing->sale_id != 0 &&
 			 counter_is_contended(quota_get(sourcing->sale_id), sourcing->sale_units))
 		*verdict = refuse(sourcing, SUPPLY_HELD);
