@@ -63,10 +63,12 @@ CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until 
 {{parts/15_history}}
 
 -- The movements that a line can stand for: all that placed one, unless they have been edited by hand.
+CREATE VIEW stock.marked_0_1 AS
+SELECT *, kind = 'reserve' AND available_delta = -reserved_delta AND allocated_delta = 0 AND shortfall_delta = 0
+          AS is_placement
+FROM stock.movement_0_1;
 CREATE VIEW stock.placement_0_1 AS
-SELECT order_id, line, item_id, reserved_delta AS placed, id, at, actor
-FROM stock.movement_0_1
-WHERE kind = 'reserve' AND available_delta = -reserved_delta AND allocated_delta = 0 AND shortfall_delta = 0;
+SELECT order_id, line, item_id, reserved_delta AS placed, id, at, actor FROM stock.marked_0_1 WHERE is_placement;
 
 -- A row of the old array lines is {item id, placed, quantity, shipped, cancelled, returned, sale units}.
 INSERT INTO stock.order_record (
@@ -98,13 +100,17 @@ LEFT JOIN stock.item i ON i.id = l[1]
 LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, number, l[1], l[2])
 WHERE array_length(lines, 1) > 1;
 
+-- Counting shows, in much less time than the search, that a line stands for every placement.
 INSERT INTO stock.movement (pool_id, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta,
                             sku, shop, kind, actor, order_key, idempotency_key, reason)
 SELECT item_id, at, m.id, nullif(available_delta, 0), nullif(reserved_delta, 0), nullif(allocated_delta, 0),
        nullif(shortfall_delta, 0), i.sku, i.shop, kind, actor, order_key, idempotency_key, reason
-FROM stock.movement_0_1 m
-LEFT JOIN stock.item i ON i.id = m.item_id
-WHERE NOT EXISTS (SELECT FROM ({{lines}}) l WHERE l.movement_id = m.id);
+FROM (SELECT * FROM stock.marked_0_1 WHERE NOT is_placement
+      UNION ALL
+      SELECT * FROM stock.marked_0_1 m
+      WHERE (SELECT count(*) FROM stock.placement_0_1) <> (SELECT count(movement_id) FROM ({{lines}}) l)
+        AND is_placement AND NOT EXISTS (SELECT FROM ({{lines}}) l WHERE l.movement_id = m.id)) m
+LEFT JOIN stock.item i ON i.id = m.item_id;
 
 {{parts/16_history_indexes}}
 
@@ -142,5 +148,5 @@ WHERE cardinality(sale_ids) > 8;
 -- Only this takes a table off the list of those that pg_dump saves.
 ALTER EXTENSION stock DROP TABLE stock.order_record_0_1;
 ALTER EXTENSION stock DROP TABLE stock.movement_0_1;
-DROP VIEW stock.placement_0_1;
+DROP VIEW stock.placement_0_1, stock.marked_0_1;
 DROP TABLE stock.order_record_0_1, stock.movement_0_1;

@@ -172,6 +172,17 @@ sub check_users_objects_stay
 	return;
 }
 
+sub check_damaged_ledger_stays
+{
+	my ($node) = @_;
+	my $ledger = 'SELECT id, sku, kind, reserved_delta FROM stock.movements ORDER BY id';
+	$node->safe_psql('postgres', 'CREATE DATABASE damaged TEMPLATE old');
+	my $before = $node->safe_psql('damaged', "DELETE FROM stock.order_record WHERE order_key = 'pending'; $ledger");
+	is($node->safe_psql('damaged', "ALTER EXTENSION stock UPDATE; $ledger"),
+		$before, 'the ledger keeps the movements of an order that was deleted by hand');
+	return;
+}
+
 # The old release's scripts are still installed.  The shard is updated first, as docs/scaling.md says.
 sub check_router_upgrade
 {
@@ -215,6 +226,7 @@ for my $commit (releases())
 		my $node    = check_upgrade("from_$commit", $server, $release, commit_checkout());
 		$node->safe_psql('postgres', 'CREATE ROLE neighbour; CREATE ROLE guest; CREATE DATABASE shared TEMPLATE old');
 		check_users_objects_stay(connect_to($node, dbname => 'shared'), 'stock');
+		check_damaged_ledger_stays($node);
 		check_router_upgrade($node, version_of("$release/stock.control"));
 		$node->stop;
 	};
