@@ -4,6 +4,7 @@ LOCK stock.item, stock.order_record, stock.movement;
 SET LOCAL work_mem = '256MB';
 SET LOCAL maintenance_work_mem = '256MB';
 SET LOCAL jit = off;
+SET LOCAL enable_nestloop = off; -- the planner takes the placements for far fewer than they are
 
 -- What a DBA has added to the old tables goes with them.
 DO $$
@@ -114,6 +115,8 @@ LEFT JOIN stock.item i ON i.id = m.item_id;
 
 {{parts/16_history_indexes}}
 
+-- A small sample will do until autovacuum takes a full one.
+SET LOCAL default_statistics_target = 10;
 ANALYZE stock.order_record, stock.order_line, stock.movement;
 COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
 COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
