@@ -372,7 +372,7 @@ distribute(Counter *counter)
 						  : even_share;
 
 		if (share != bucket->figures.available || counter->layout == LAYOUT_SPLIT ||
-			counter->stamp != 0)
+			counter->stamp != 0 || counter->rewrites_all)
 		{
 			bucket->figures.available = share;
 			store(counter, bucket, now);

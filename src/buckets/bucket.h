@@ -57,7 +57,8 @@ struct Counter
 
 	bool is_new; /* made by this call */
 	bool changed;
-	bool is_settled; /* the call itself sees to backorders and alerts */
+	bool rewrites_all; /* of the held buckets, changed or not */
+	bool is_settled;   /* the call itself sees to backorders and alerts */
 	Layout layout;
 	int split_depth;
 	TimestampTz counted_at; /* a new one, or NO_TIME */

@@ -383,6 +383,14 @@ counter_prepare_for_rush(Counter *counter, TimestampTz starts_at)
 	counter->changed = true;
 }
 
+/* Whoever has read the held units will fail to lock them, and so looks again. */
+void
+counter_outdate_readers(Counter *counter)
+{
+	if (counter->own.figures.available > 0)
+		counter->rewrites_all = counter->changed = true;
+}
+
 /* From now on, this says what a hold of units must get. */
 void
 counter_set_reviser(Counter *counter, Reviser revise, void *arg)

@@ -220,15 +220,26 @@ hold(Counter *counter, Goal goal)
 	return reached;
 }
 
-/* Locks this bucket, or in its place one of a few guesses, which cost much less than a look. */
+/*
+ * Locks this bucket, or in its place one of a few guesses, which cost much less than a look.  A
+ * guess is read with a later snapshot, in which backorders may claim more.
+ */
 static bool
-take_or_guess(BucketRow *bucket, int64 units)
+take_or_guess(Counter *counter, BucketRow *bucket, Demand asked, int64 units)
 {
 	for (int guesses = 0; bucket->figures.available < units || !row_try_lock(&bucket->row);
 		 guesses++)
 	{
 		if (guesses == MAX_GUESSES || bucket->row.mine || !bucket_read_random(bucket))
 			return false;
+		if (bucket->awaited)
+		{
+			Demand demand = revised(counter, asked);
+
+			if (demand.whole)
+				return false;
+			units = demand.want;
+		}
 	}
 	return true;
 }
@@ -238,7 +249,7 @@ take_or_guess(BucketRow *bucket, int64 units)
  * gathers a lone bucket, so an order for a quiet item is spared the gate.
  */
 static bool
-hold_usual(Counter *counter, int64 units)
+hold_usual(Counter *counter, Demand asked, int64 units)
 {
 	Gate gate = {.counter_id = counter->id};
 	BucketRow bucket;
@@ -249,7 +260,7 @@ hold_usual(Counter *counter, int64 units)
 	if (!bucket_read_usual(counter, &bucket))
 		return false;
 	taken = (bucket.depth == 0 || bucket.row.mine || gate_pass(&gate, false, NO_WAIT)) &&
-			take_or_guess(&bucket, units);
+			take_or_guess(counter, &bucket, asked, units);
 	gate_leave(&gate);
 	if (taken)
 	{
@@ -269,9 +280,10 @@ hold_usual(Counter *counter, int64 units)
 void
 counter_hold_units(Counter *counter, int64 least, int64 want)
 {
-	Demand demand = revised(counter, (Demand){least, want, false});
+	Demand asked = {least, want, false};
+	Demand demand = revised(counter, asked);
 
-	if (demand.whole || !hold_usual(counter, demand.want))
+	if (demand.whole || !hold_usual(counter, asked, demand.want))
 		(void) hold(counter, (Goal){.want = want, .least = least, .deadline = NO_DEADLINE});
 }
 
@@ -282,7 +294,7 @@ counter_hold_units(Counter *counter, int64 least, int64 want)
 bool
 counter_hold_until(Counter *counter, Demand demand, TimestampTz deadline)
 {
-	return (demand.whole ? counter->whole : hold_usual(counter, demand.want)) ||
+	return (demand.whole ? counter->whole : hold_usual(counter, demand, demand.want)) ||
 		   hold(counter, (Goal){.whole = demand.whole,
 								.want = demand.want,
 								.jumps_queue = deadline != NO_WAIT,
@@ -320,7 +332,7 @@ hold_lone(Counter *counter)
 	BucketRow bucket;
 	bool taken = counter->held == NIL && bucket_read_usual(counter, &bucket) &&
 				 bucket_is_all(counter, &bucket) && gate_pass(&gate, false, NO_WAIT) &&
-				 hold_usual(counter, 0);
+				 hold_usual(counter, (Demand){0}, 0);
 
 	gate_leave(&gate);
 	return taken;

@@ -30,6 +30,7 @@ typedef struct Need
 {
 	Rank rank;
 	bool whole;
+	bool may_become_whole; /* once the needs before it are held */
 	int64 id;
 	Counter *counter; /* if the caller had it at hand */
 	Tally *tally;
@@ -130,10 +131,16 @@ need_to_take(Needs *needs, Pool *pool, int64 units)
 void
 need_allowance(Needs *needs, Pool *pool, Demand demand)
 {
+	Need need = need_of_allowance(pool, demand);
+
 	if (allowance_rests_on_arrivals(pool, Max(demand.want, pool->item->wanted)))
+	{
 		need_units(needs, pool, 0, 1);
+		need.may_become_whole = true;
+		need.least = 0;
+	}
 	allowance_prepare_to_give(pool);
-	add_need(needs, need_of_allowance(pool, demand));
+	add_need(needs, need);
 }
 
 /* For a pool that is needed too.  Its rules may change until it is held, so a test waits for that.
@@ -246,6 +253,7 @@ arrange(Needs *needs)
 			sum->units = add_units(sum->units, need->units);
 			sum->incoming = add_units(sum->incoming, need->incoming);
 			sum->whole |= need->whole;
+			sum->may_become_whole |= need->may_become_whole;
 		}
 		else
 			lfirst(list_nth_cell(list, count++)) = need;
@@ -275,7 +283,8 @@ await_later_counters(const List *list)
 
 		if (i > 0 && ((const Need *) list_nth(list, i - 1))->tally == NULL &&
 			need->new_pool == NULL && !is_void(need))
-			counter_await(counter_of(need), need->least, need->units, need->whole);
+			counter_await(counter_of(need), need->least, need->units,
+						  need->whole || need->may_become_whole);
 		for (int n = 0; item != NULL && n < item->stored.locations.count; n++)
 			counter_await(pool_get(item, item->stored.locations.at[n])->counter, 0, 0, true);
 		for (int n = 0; item != NULL && n < item->stored.backorder_locations.count; n++)

@@ -25,6 +25,7 @@ teardown { SELECT * FROM race.settled() state; }
 session a
 step a_order { SELECT outcome FROM stock.place_order('first', 'A', 2); }
 step a_order_one { SELECT outcome FROM stock.place_order('first', 'A', 1); }
+step a_order_more { SELECT outcome FROM stock.place_order('more', 'A', 2); }
 step a_restock { SELECT outcome FROM stock.increment('A', 2); }
 step a_restock_one { SELECT outcome FROM stock.increment('A', 1); }
 step a_spread { SELECT outcome FROM stock.set_sale('spread', ARRAY['A'], exclusive => false); }
@@ -48,6 +49,10 @@ step b_order_one { SELECT outcome FROM stock.place_order('second', 'A', 1); }
 step b_restock { SELECT outcome FROM stock.increment('A', 3); }
 step b_restock_one { SELECT outcome FROM stock.increment('A', 1); }
 step b_take { SELECT outcome FROM stock.decrement('A'); }
+step b_send {
+    SELECT t.outcome FROM stock.set_location('far') l,
+         stock.send_transfer('van', race.lines('A 1'), 'default', CASE WHEN l.ok THEN 'far' END) t;
+}
 step b_cancel { SELECT outcome FROM stock.cancel_order('first'); }
 step b_pay { SELECT outcome FROM stock.confirm_payment('first', 'pay'); }
 step b_stop { SELECT outcome FROM stock.set_policy('A', backorder_limit => 0); }
@@ -77,6 +82,12 @@ permutation a_order_one a_rc b_rc a_restock_one b_order_one a_ENDING b_commit
 
 # A unit that was sold before a backorder could be seen does not count as having arrived for it.
 permutation a_rc a_order_one b_restock_one b_rc b_order_one a_commit c_order b_ENDING
+
+# A transfer does not get a unit that an order has counted on while the transfer waited.
+permutation a_rc a_order_one b_restock_one a_order_more b_send a_commit
+
+# An order that counts on such a unit holds nothing while it waits for the allowance.
+permutation b_order_one a_rc a_order_one b_restock_one c_order b_restock a_commit
 
 # Three units lie in three buckets, and two are for an order that cannot be filled yet.  Only one taker gets the third.
 permutation a_order a_spread c_rc c_hold_first b_restock a_rc a_take b_take a_commit c_commit

@@ -186,7 +186,11 @@ hold(const InboundRequest *request, Pool *const *destinations)
 	needs_hold(&needs);
 	call_refresh();
 	for (int i = 0; i < request->lines.count; i++)
-		item_settle(request->lines.at[i].item);
+	{
+		const Line *line = &request->lines.at[i];
+
+		pool_settle(line->pool != NULL ? line->pool : destinations[i]);
+	}
 }
 
 static Verdict

@@ -81,9 +81,7 @@ judge_and_apply(Operation operation, Pool *pool, const LevelRequest *request)
 	Verdict verdict;
 
 	call_refresh();
-	item_settle(pool->item);
-	if (counter_is_whole(pool->counter))
-		pool_renew(pool);
+	pool_settle(pool);
 	verdict = judge(operation, pool, request);
 	if (!is_ok(verdict))
 		return verdict;

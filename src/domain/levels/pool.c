@@ -211,6 +211,15 @@ pool_renew(const Pool *pool)
 		counter_renew_level(allowance);
 }
 
+/* After a hold and a new snapshot.  A hold of units has read the backorders itself. */
+void
+pool_settle(const Pool *pool)
+{
+	item_settle(pool->item);
+	if (counter_is_whole(pool->counter))
+		pool_renew(pool);
+}
+
 int64
 pool_backordered(const Pool *pool)
 {

@@ -31,6 +31,7 @@ extern void pool_list(const Pool *pool);
 extern Level pool_level(const Pool *pool);
 extern Counter *pool_allowance(const Pool *pool);
 extern void pool_renew(const Pool *pool);
+extern void pool_settle(const Pool *pool);
 extern int64 pool_backordered(const Pool *pool);
 extern int64 pool_unclaimed(const Pool *pool, int64 units);
 extern Shown pool_show(const Pool *pool);

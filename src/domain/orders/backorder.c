@@ -34,11 +34,15 @@ enqueue(const OrderRow *order, const OrderLine *line, int64 units, TimestampTz s
 	row_insert(TABLE_BACKORDER, &entry.row);
 }
 
-/* Queues units that the line counts as backordered already. */
+/*
+ * Queues units that the line counts as backordered already.  They may rest on the pool's held
+ * units, which a taker must then not get on what it read before this commits.
+ */
 void
 backorder_add(const OrderRow *order, const OrderLine *line, int64 units)
 {
 	(void) counter_move(allowance_of(line->pool_id), 0, units, 0);
+	counter_outdate_readers(counter_get(line->pool_id));
 	enqueue(order, line, units, GetCurrentTimestamp());
 }
 
