@@ -1,10 +1,15 @@
 -- From 0.1.0 to the next version.  Orders and movements are copied into new tables.
 
 LOCK stock.item, stock.order_record, stock.movement;
-SET LOCAL work_mem = '256MB';
-SET LOCAL maintenance_work_mem = '256MB';
-SET LOCAL jit = off;
-SET LOCAL enable_nestloop = off; -- the planner takes the placements for far fewer than they are
+
+-- These would outlast the script, to the end of the caller's transaction.
+CREATE TABLE stock.setting_0_1 AS
+SELECT name, value, current_setting(name) AS earlier
+FROM (VALUES ('work_mem', '256MB'), ('maintenance_work_mem', '256MB'), ('jit', 'off'),
+             ('enable_nestloop', 'off'),         -- the planner takes the placements for far fewer than they are
+             ('default_statistics_target', '10') -- a small sample will do until autovacuum takes a full one
+     ) s (name, value);
+SELECT set_config(name, value, true) FROM stock.setting_0_1;
 
 -- What a DBA has added to the old tables goes with them.
 DO $$
@@ -115,8 +120,6 @@ LEFT JOIN stock.item i ON i.id = m.item_id;
 
 {{parts/16_history_indexes}}
 
--- A small sample will do until autovacuum takes a full one.
-SET LOCAL default_statistics_target = 10;
 ANALYZE stock.order_record, stock.order_line, stock.movement;
 COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
 COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
@@ -152,4 +155,5 @@ WHERE cardinality(sale_ids) > 8;
 ALTER EXTENSION stock DROP TABLE stock.order_record_0_1;
 ALTER EXTENSION stock DROP TABLE stock.movement_0_1;
 DROP VIEW stock.placement_0_1, stock.marked_0_1;
-DROP TABLE stock.order_record_0_1, stock.movement_0_1;
+SELECT set_config(name, earlier, true) FROM stock.setting_0_1;
+DROP TABLE stock.order_record_0_1, stock.movement_0_1, stock.setting_0_1;

@@ -138,7 +138,14 @@ sub check_upgrade
 		is($dbh->state, '55000', 'the new library refuses the old schema');
 		like($dbh->errstr, qr/ALTER EXTENSION stock UPDATE/, 'and says what to do');
 	}
-	$node->safe_psql('upgraded', 'ALTER EXTENSION stock UPDATE');
+	my $changed_settings = $node->safe_psql(
+		'upgraded', q{
+		SET work_mem = '7MB'; BEGIN;
+		CREATE TEMP TABLE earlier AS SELECT name, setting FROM pg_settings;
+		ALTER EXTENSION stock UPDATE;
+		TABLE earlier EXCEPT SELECT name, setting FROM pg_settings;
+		COMMIT});
+	is($changed_settings, '', 'the rest of a migration runs with its own settings');
 	is($dbh->selectrow_array($read), 47, 'after the update an open connection works');
 
 	is_deeply(view_rows($node, 'upgraded', $old_columns), $old_rows, 'every view shows what it did before');
