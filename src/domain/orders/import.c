@@ -341,7 +341,7 @@ write_movements(const Import *import, TimestampTz now)
 {
 	const OrderRow *order = import->receipt.order;
 
-	for (int i = 0; import->deltas != NULL && i < order->lines.count; i++)
+	for (int i = 0; i < order->lines.count; i++)
 	{
 		const OrderLine *line = &order->lines.at[i];
 
@@ -362,9 +362,13 @@ orders_import(const char *shop, Import *imports, int count)
 	for (Import *import = imports; import < imports + count; import++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		import->deltas = new_order(import) != NULL ? promise_order(new_order(import)) : NULL;
+		if (new_order(import) != NULL)
+			import->deltas = promise_order(new_order(import));
 	}
 	now = GetCurrentTimestamp();
 	for (int i = 0; i < turns.count; i++)
-		write_movements(turns.at[i].import, now);
+	{
+		if (new_order(turns.at[i].import) != NULL)
+			write_movements(turns.at[i].import, now);
+	}
 }
