@@ -41,7 +41,8 @@ struct Counter
 	int nsurveyed;	 /* how many those were */
 	bool whole;		 /* there are no others, and slot 0 comes first in held */
 
-	uint64 refreshes; /* when rest was begun */
+	uint64 refreshes;  /* when rest was begun */
+	bool is_claimable; /* a bucket that a hold has read says that backorders may wait for units */
 	Reviser revise;
 	void *revise_arg;
 

@@ -391,6 +391,13 @@ counter_outdate_readers(Counter *counter)
 		counter->rewrites_all = counter->changed = true;
 }
 
+/* For a reviser: whether the buckets say that their units may be for backorders */
+bool
+counter_is_claimable(const Counter *counter)
+{
+	return counter->is_claimable;
+}
+
 /* From now on, this says what a hold of units must get. */
 void
 counter_set_reviser(Counter *counter, Reviser revise, void *arg)

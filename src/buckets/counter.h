@@ -41,6 +41,7 @@ extern Figures counter_draw(Counter *counter, int64 units, int64 claimed);
 extern bool counter_owes_beside_units(Counter *counter);
 extern void counter_cover_debt(Counter *counter, int64 claimed);
 extern void counter_outdate_readers(Counter *counter);
+extern bool counter_is_claimable(const Counter *counter);
 extern void counter_set_reviser(Counter *counter, Reviser revise, void *arg);
 extern void counter_mark_unsettled(int64 id);
 extern void counter_note_settled(Counter *counter);

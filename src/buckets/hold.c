@@ -67,6 +67,7 @@ search_look(Search *search)
 	{
 		BucketRow *bucket = &survey->buckets[(start + i) % survey->count];
 
+		counter->is_claimable |= bucket->awaited;
 		if (bucket->row.mine)
 			bucket_adopt(counter, bucket);
 		else if (row_is_busy(&bucket->row))
@@ -221,27 +222,29 @@ hold(Counter *counter, Goal goal)
 }
 
 /*
- * Locks this bucket, or in its place one of a few guesses, which cost much less than a look.  A
- * guess is read with a later snapshot, in which backorders may claim more.
+ * Locks this bucket, or in its place one of a few guesses, which cost much less than a look.  Each
+ * may have been read with a later snapshot than the demand, in which backorders claim more.
  */
 static bool
 take_or_guess(Counter *counter, BucketRow *bucket, Demand asked, int64 units)
 {
-	for (int guesses = 0; bucket->figures.available < units || !row_try_lock(&bucket->row);
-		 guesses++)
+	for (int guesses = 0;; guesses++)
 	{
-		if (guesses == MAX_GUESSES || bucket->row.mine || !bucket_read_random(bucket))
-			return false;
 		if (bucket->awaited)
 		{
-			Demand demand = revised(counter, asked);
+			Demand demand;
 
+			counter->is_claimable = true;
+			demand = revised(counter, asked);
 			if (demand.whole)
 				return false;
 			units = demand.want;
 		}
+		if (bucket->figures.available >= units && row_try_lock(&bucket->row))
+			return true;
+		if (guesses == MAX_GUESSES || bucket->row.mine || !bucket_read_random(bucket))
+			return false;
 	}
-	return true;
 }
 
 /*

@@ -133,7 +133,7 @@ need_allowance(Needs *needs, Pool *pool, Demand demand)
 {
 	Need need = need_of_allowance(pool, demand);
 
-	if (allowance_rests_on_arrivals(pool, Max(demand.want, pool->item->wanted)))
+	if (allowance_rests_on_arrivals(pool, Max(demand.want, pool->wanted)))
 	{
 		need_units(needs, pool, 0, 1);
 		need.may_become_whole = true;

@@ -119,6 +119,14 @@ detail_finish(Detail *detail)
 	return detail->object.type == jbvObject ? JsonbValueToJsonb(&detail->object) : NULL;
 }
 
+bool
+is_contended_refusal(Verdict verdict)
+{
+	return verdict.detail != NULL &&
+		   getKeyJsonValueFromContainer(&verdict.detail->root, "contended", strlen("contended"),
+										NULL) != NULL;
+}
+
 Jsonb *
 detail_of(const char *name, const char *value)
 {

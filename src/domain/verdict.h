@@ -101,5 +101,6 @@ extern void detail_short(Detail *detail, const char *sku, int64 requested, int64
 extern void detail_add_entry(Detail *detail, const char *list_name, const Detail *entry);
 extern Jsonb *detail_finish(Detail *detail);
 extern Jsonb *detail_of(const char *name, const char *value);
+extern bool is_contended_refusal(Verdict verdict);
 
 #endif

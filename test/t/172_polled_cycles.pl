@@ -280,5 +280,66 @@ subtest 'a batch does not backorder units that are in stock but out of its reach
 	$ann->commit;
 };
 
+subtest 'a revival that gives way says so' => sub {
+	my $revive = q{confirm_payment('revived-old', 'pay', revive => true)};
+	answer($dbh, $_)
+	  for q{create_item('revived', 0)}, q{set_policy('revived', backorder_limit => 5)},
+	  q{place_order('revived-old', 'revived', ttl => '1 ms')};
+	wait_for_query($dbh, q{SELECT status = 'cancelled' FROM stock.orders WHERE order_key = 'revived-old'});
+	wait_for_query($dbh, 'SELECT count(*) = 0 FROM stock.unsettled');
+	answer($ann, q{place_order('revived-ann', 'revived')});
+	answer($bob, "$_('revived', 1)") for qw(increment decrement);
+	send_call($ann, q{increment('revived', 1)});
+	wait_until_blocked($dbh, $ann, $bob);
+	send_call($bob, $revive);
+	is(answer_of_sent($bob), 'late_payment true', 'Bob hears that it is contended');
+	$bob->commit;
+	is(answer_of_sent($ann), 'ok', 'Ann goes on');
+	$ann->commit;
+	is(answer($dbh, $revive), 'ok', 'and a repeat revives the order');
+};
+
+subtest 'a batch waits for no more of an allowance than its orders for that location need' => sub {
+	my $keeper = connect_to($node, AutoCommit => 0);
+	answer($dbh, $_)
+	  for q{create_item('apart', 0)}, q{set_policy('apart', backorder_limit => 200)},
+	  q{increment('apart', 1000, location => 'far')};
+	split_by(map { "place_order('apart-$_', 'apart', locations => '{default}')" } 1, 2);
+	answer($keeper, q{extend_order(?, '1 day')}, "apart-$_") for 1, 2;
+	answer($dbh, q{increment('apart', 1, location => 'default')});
+	answer($ann, q{place_order('apart-ann', 'apart', locations => '{default}')});
+	$bob->do(q{SET LOCAL lock_timeout = '10s'});
+	is( value(
+			$bob, q{SELECT string_agg(outcome, ' ') FROM stock.place_batch('[
+				{"order_key": "apart-near", "lines": [{"sku": "apart", "quantity": 1}], "locations": ["default"]},
+				{"order_key": "apart-far", "lines": [{"sku": "apart", "quantity": 300}], "locations": ["far"]}]')}),
+		'ok ok', 'it passes an idle buyer');
+	$_->commit for $ann, $bob, $keeper;
+};
+
+# The item's first backorder, and units for it and one more, commit while two calls wait.
+sub answers_after_first_backorder
+{
+	my ($sku, @calls) = @_;
+	my @takers = map { connect_to($node) } @calls;
+	answer($dbh, 'create_item(?, 16)',                  $sku);
+	answer($dbh, 'set_sale(?, ?, exclusive => false)', $sku, [$sku]);
+	answer($ann, $_) for "set_policy('$sku', backorder_limit => 31)", "place_order('$sku', '$sku', 47)", "increment('$sku', 32)";
+	for my $i (keys @calls)
+	{
+		send_query($takers[$i], "SELECT set_config('test.answer', outcome, false) FROM stock.$calls[$i]");
+		wait_for_query($dbh, 'SELECT cardinality(pg_blocking_pids(?)) > 0', $takers[$i]{pg_pid});
+	}
+	$ann->commit;
+	return join ' ', sort map { answer_of_sent($_) } @takers;
+}
+
+subtest 'calls that waited for an item heed the backorders that it has got meanwhile' => sub {
+	is(answers_after_first_backorder('taken', (q{decrement('taken')}) x 2), 'insufficient ok', 'one unit is to be taken');
+	is(answers_after_first_backorder("bought-$_", "place_order('x$_', 'bought-$_')", "place_order('y$_', 'bought-$_')"),
+		'ok ok', 'and neither of two orders is contended')
+	  for 1 .. 10;
+};
+
 audit_is_empty($node);
 done_testing;

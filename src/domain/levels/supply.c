@@ -38,7 +38,10 @@ revise(Demand asked, void *arg)
 	const Pool *pool = arg;
 	int64 claimed;
 
-	if (asked.want == 0)
+	/* It may have begun to take backorders while the call waited. */
+	if (counter_is_claimable(pool->counter) && pool_allowance(pool) == NULL && !pool->item->settled)
+		item_read_again(pool->item);
+	if (asked.want == 0 || (pool->licence == LICENCE_AVAILABLE && pool_allowance(pool) == NULL))
 		return asked;
 	pool_renew(pool);
 	claimed = pool_backordered(pool);
@@ -52,8 +55,7 @@ revise(Demand asked, void *arg)
 void
 pool_prepare_to_give(Pool *pool)
 {
-	if (pool->licence != LICENCE_AVAILABLE || pool->item->stored.backorder_locations.count > 0)
-		counter_set_reviser(pool->counter, revise, pool);
+	counter_set_reviser(pool->counter, revise, pool);
 }
 
 static int64

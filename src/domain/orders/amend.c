@@ -263,9 +263,12 @@ order_amend(OrderRow *order, const OrderRequest *request)
 	return amendment.verdict;
 }
 
-/* Makes an order whose time has run out a paid one, if the rules allow.  The caller saves it. */
+/*
+ * Makes an order whose time has run out a paid one, if the rules allow.  The caller saves it.
+ * Sets the detail of a refusal that is worth another try.
+ */
 bool
-order_revive(OrderRow *order)
+order_revive(OrderRow *order, Jsonb **detail)
 {
 	OrderRequest request = {.lines.at = palloc(order->lines.count * sizeof(Line))};
 	Amendment amendment = {.order = order, .request = &request, .revives = true};
@@ -284,5 +287,7 @@ order_revive(OrderRow *order)
 	}
 	qsort(request.lines.at, request.lines.count, sizeof(Line), lines_compare);
 	call_attempt(try_amend, &amendment);
+	if (is_contended_refusal(amendment.verdict))
+		*detail = amendment.verdict.detail;
 	return is_ok(amendment.verdict);
 }

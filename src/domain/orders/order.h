@@ -145,7 +145,7 @@ extern Verdict order_cancel(OrderRow *order, const OrderRequest *request);
 /* amend.c */
 extern Verdict order_extend(OrderRow *order, const OrderRequest *request);
 extern Verdict order_amend(OrderRow *order, const OrderRequest *request);
-extern bool order_revive(OrderRow *order);
+extern bool order_revive(OrderRow *order, Jsonb **detail);
 
 /* move.c */
 extern Verdict order_relocate(OrderRow *order, const OrderRequest *request);

@@ -119,7 +119,7 @@ order_fail_payment(OrderRow *order, const OrderRequest *request)
 
 /* The money has been taken for an order that cannot use it. */
 static Verdict
-owe_refund(OrderRow *order, const char *ref, Outcome why)
+owe_refund(OrderRow *order, const char *ref, Outcome why, Jsonb *detail)
 {
 	PaymentState before = payment_ref_state(order, ref);
 	PaymentState state = why == OUTCOME_LATE_PAYMENT		? PAYMENT_LATE
@@ -135,13 +135,13 @@ owe_refund(OrderRow *order, const char *ref, Outcome why)
 	else if (before == PAYMENT_LATE)
 		why = OUTCOME_LATE_PAYMENT;
 	if (payment_ref_is_to_refund(before))
-		return (Verdict){why, true, NULL};
+		return (Verdict){why, true, detail};
 	payment_ref_set_state(order, ref, state);
 	if (state == PAYMENT_OUTDATED && same_text(order->payment_ref, ref))
 		order->payment_ref = NULL;
 	order_save(order);
 	order_announce(order, (News){.kind = kind, .payment_ref = ref});
-	return (Verdict){.outcome = why};
+	return (Verdict){why, false, detail};
 }
 
 /* Holds what allocate() needs, and returns the units. */
@@ -200,10 +200,10 @@ order_confirm_payment(OrderRow *order, const OrderRequest *request)
 		return REPLAYED;
 	outdated = payment_ref_is_outdated(order, ref);
 	if (is_ok(verdict) && outdated)
-		return owe_refund(order, ref, OUTCOME_OUTDATED_PAYMENT);
+		return owe_refund(order, ref, OUTCOME_OUTDATED_PAYMENT, NULL);
 	if (!is_ok(verdict) && (!request->revive || outdated || payment_ref_is_refunded(order, ref) ||
-							!order_revive(order)))
-		return owe_refund(order, ref, verdict.outcome);
+							!order_revive(order, &verdict.detail)))
+		return owe_refund(order, ref, verdict.outcome, verdict.detail);
 
 	pay(order, ref);
 	order_save(order);
