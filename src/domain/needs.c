@@ -40,6 +40,7 @@ typedef struct Need
 	const char *sku; /* of an item */
 	const char *shop;
 	StockItem *whole_item; /* if all its pools are needed */
+	StockItem *plain_item; /* if the caller starts over should that be no longer so */
 	const Pool *new_pool;  /* if it did not exist when it was asked for */
 	const Pool *tested;	   /* if the need depends on its rules */
 	PoolTest test;
@@ -117,6 +118,14 @@ need_units(Needs *needs, Pool *pool, int64 least, int64 units)
 {
 	pool_prepare_to_give(pool);
 	add_need(needs, need_of(pool, (Demand){least, units, false}));
+}
+
+/* The same, of an item that is plain.  See needs_hold() for when it has ceased to be. */
+void
+need_plain_units(Needs *needs, StockItem *item, int64 units)
+{
+	need_units(needs, &item->home, units, units);
+	((Need *) llast(needs->list))->plain_item = item;
 }
 
 /* What ledger_take() needs */
@@ -254,6 +263,8 @@ arrange(Needs *needs)
 			sum->incoming = add_units(sum->incoming, need->incoming);
 			sum->whole |= need->whole;
 			sum->may_become_whole |= need->may_become_whole;
+			if (need->plain_item != NULL)
+				sum->plain_item = need->plain_item;
 		}
 		else
 			lfirst(list_nth_cell(list, count++)) = need;
@@ -300,7 +311,12 @@ may_give_way(const Need *need)
 	return (need->id & ALLOWANCE_BIT) != 0 && (need->units > 0 || !need->whole);
 }
 
-/* Waits for everything.  Of a counter with too few units, it holds what could serve any need. */
+/*
+ * Waits for everything.  Of a counter with too few units, it holds what could serve any need.
+ *
+ * It stops at a plain item that has got locations or backorders.  The caller then starts over
+ * with what it holds, and must not hold later items while it waits for more of this one.
+ */
 void
 needs_hold(Needs *needs)
 {
@@ -334,6 +350,12 @@ needs_hold(Needs *needs)
 			counter_hold_for_restock(counter_of(need), need->incoming);
 		else
 			counter_hold_units(counter_of(need), need->least, need->units);
+
+		if (need->plain_item == NULL)
+			continue;
+		item_settle(need->plain_item);
+		if (!item_is_plain(need->plain_item))
+			return;
 	}
 }
 

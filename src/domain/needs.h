@@ -35,6 +35,7 @@ extern void need_quota(Needs *needs, int64 sale_id, int64 units);
 extern void need_line(Needs *needs, const char *shop, const OrderLine *line);
 extern void need_backorder(Needs *needs, const char *shop, const OrderLine *line);
 extern void need_units(Needs *needs, Pool *pool, int64 least, int64 units);
+extern void need_plain_units(Needs *needs, StockItem *item, int64 units);
 extern void need_to_take(Needs *needs, Pool *pool, int64 units);
 extern void need_allowance(Needs *needs, Pool *pool, Demand demand);
 extern void need_whole_allowance(Needs *needs, const Pool *pool, PoolTest test);

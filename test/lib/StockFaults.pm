@@ -14,7 +14,7 @@ use StockTest;
 use Test::More;
 
 our @EXPORT = qw(
-  value rows answer level status_of sqlstate_of send_query sqlstate_of_sent wait_until_blocked
+  value rows answer level status_of sqlstate_of send_query sqlstate_of_sent send_call answer_of_sent wait_until_blocked
   crash_postmaster create_database set_for_server set_expiry health_row
   wait_for_status wait_for_worker_visit worker_expires
 );
@@ -82,6 +82,21 @@ sub sqlstate_of_sent
 	return '00000' if eval { $dbh->pg_result; 1 };
 	my $state = $dbh->state;
 	return $dbh->ping ? $state : 'lost';
+}
+
+# Starts a call whose outcome and detail answer_of_sent returns.
+sub send_call
+{
+	my ($db, $call) = @_;
+	return send_query($db,
+		"SELECT set_config('test.answer', concat_ws(' ', outcome, detail->'contended'), false) FROM stock.$call");
+}
+
+sub answer_of_sent
+{
+	my ($db) = @_;
+	my $state = sqlstate_of_sent($db);
+	return $state eq '00000' ? value($db, q{SELECT current_setting('test.answer')}) : $state;
 }
 
 sub wait_until_blocked

@@ -32,21 +32,6 @@ sub wait_until_polling
 		$waiter->{pg_pid});
 }
 
-# Starts a call whose outcome and detail answer_of_sent returns.
-sub send_call
-{
-	my ($db, $call) = @_;
-	return send_query($db,
-		"SELECT set_config('test.answer', concat_ws(' ', outcome, detail->'contended'), true) FROM stock.$call");
-}
-
-sub answer_of_sent
-{
-	my ($db) = @_;
-	my $state = sqlstate_of_sent($db);
-	return $state eq '00000' ? value($db, q{SELECT current_setting('test.answer')}) : $state;
-}
-
 sub sold { return value($dbh, 'SELECT sold FROM stock.sales WHERE sale_key = ?', @_) }    ## no critic (RequireArgUnpacking)
 
 # Ann holds the quota and waits for B, which Bob holds.
@@ -315,30 +300,6 @@ subtest 'a batch waits for no more of an allowance than its orders for that loca
 				{"order_key": "apart-far", "lines": [{"sku": "apart", "quantity": 300}], "locations": ["far"]}]')}),
 		'ok ok', 'it passes an idle buyer');
 	$_->commit for $ann, $bob, $keeper;
-};
-
-# The item's first backorder, and units for it and one more, commit while two calls wait.
-sub answers_after_first_backorder
-{
-	my ($sku, @calls) = @_;
-	my @takers = map { connect_to($node) } @calls;
-	answer($dbh, 'create_item(?, 16)',                  $sku);
-	answer($dbh, 'set_sale(?, ?, exclusive => false)', $sku, [$sku]);
-	answer($ann, $_) for "set_policy('$sku', backorder_limit => 31)", "place_order('$sku', '$sku', 47)", "increment('$sku', 32)";
-	for my $i (keys @calls)
-	{
-		send_query($takers[$i], "SELECT set_config('test.answer', outcome, false) FROM stock.$calls[$i]");
-		wait_for_query($dbh, 'SELECT cardinality(pg_blocking_pids(?)) > 0', $takers[$i]{pg_pid});
-	}
-	$ann->commit;
-	return join ' ', sort map { answer_of_sent($_) } @takers;
-}
-
-subtest 'calls that waited for an item heed the backorders that it has got meanwhile' => sub {
-	is(answers_after_first_backorder('taken', (q{decrement('taken')}) x 2), 'insufficient ok', 'one unit is to be taken');
-	is(answers_after_first_backorder("bought-$_", "place_order('x$_', 'bought-$_')", "place_order('y$_', 'bought-$_')"),
-		'ok ok', 'and neither of two orders is contended')
-	  for 1 .. 10;
 };
 
 audit_is_empty($node);

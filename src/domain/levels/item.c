@@ -142,6 +142,7 @@ item_read_again(StockItem *item)
 /*
  * Reads the item again, after one of its counters has been held and the snapshot renewed.
  * Whoever changes more of the row than its locations holds them all, so that stands until commit.
+ * For the default location the hold's own snapshot will do, as a change rewrites those buckets.
  */
 void
 item_settle(StockItem *item)

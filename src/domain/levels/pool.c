@@ -211,11 +211,15 @@ pool_renew(const Pool *pool)
 		counter_renew_level(allowance);
 }
 
-/* After a hold and a new snapshot.  A hold of units has read the backorders itself. */
+/*
+ * After a hold and a new snapshot.  A hold of units has read the backorders itself.  If it gave up
+ * for them, they are what refuses the call, even if the item takes none by now.
+ */
 void
 pool_settle(const Pool *pool)
 {
-	item_settle(pool->item);
+	if (counter_is_held(pool->counter) || pool_allowance(pool) == NULL)
+		item_settle(pool->item);
 	if (counter_is_whole(pool->counter))
 		pool_renew(pool);
 }

@@ -357,7 +357,9 @@ sourcing_need(Needs *needs, const Sourcing *sourcing)
 	for (const Source *source = sourcing->sources; source < sourcing->sources + sourcing->count;
 		 source++)
 	{
-		if (source->units > 0)
+		if (sourcing->is_plain)
+			need_plain_units(needs, source->line->item, source->units);
+		else if (source->units > 0)
 			need_units(needs, source->pool, source->units, source->units);
 		if (source->backordered > 0)
 			need_allowance(needs, source->pool,

@@ -1,0 +1,85 @@
+# Calls that wait while an item begins or ceases to take backorders, or gets a second location.
+
+use strict;
+use warnings;
+
+use StockFaults;
+use StockTest;
+use Test::More;
+
+my $node = start_node('changing_items');
+my ($dbh, @callers) = map { connect_to($node) } 1 .. 3;
+my ($ann, $bob, $dan) = map { connect_to($node, AutoCommit => 0) } 1 .. 3;
+answer($dbh, q{set_location('far', 1)});
+
+# Ann makes the item's first backorder, and brings units for it and one more, while two calls wait.
+sub answers_after_first_backorder
+{
+	my ($sku, @calls) = @_;
+	answer($dbh, 'create_item(?, 16)',                 $sku);
+	answer($dbh, 'set_sale(?, ?, exclusive => false)', $sku, [$sku]);
+	answer($ann, $_) for "set_policy('$sku', backorder_limit => 31)", "place_order('$sku', '$sku', 47)", "increment('$sku', 32)";
+	for my $i (keys @calls)
+	{
+		send_call($callers[$i], $calls[$i]);
+		wait_for_query($dbh, 'SELECT cardinality(pg_blocking_pids(?)) > 0', $callers[$i]{pg_pid});
+	}
+	$ann->commit;
+	return join ' ', sort map { answer_of_sent($_) } @callers;
+}
+
+subtest 'calls heed the backorders that an item has got while they waited' => sub {
+	is(answers_after_first_backorder('taken', (q{decrement('taken')}) x 2), 'insufficient ok', 'one unit is to be taken');
+	is(answers_after_first_backorder("bought-$_", "place_order('x$_', 'bought-$_')", "place_order('y$_', 'bought-$_')"),
+		'ok ok', 'and neither of two orders is contended')
+	  for 1 .. 10;
+};
+
+# A call for a unit each of NAME-A and NAME-B waits for Ann's changes to A, and then for Bob, who has B.
+sub wait_for_both
+{
+	my ($name, $call, @changes) = @_;
+	answer($ann, $_, "$name-A") for @changes;
+	send_call($callers[0], $call =~ s/LINES/'[{"sku": "$name-A", "quantity": 1}, {"sku": "$name-B", "quantity": 1}]'/r);
+	wait_until_blocked($dbh, $callers[0], $ann);
+	answer($bob, q{decrement(?, location => 'default')}, "$name-B");
+	$ann->commit;
+	wait_until_blocked($dbh, $callers[0], $bob);
+	return;
+}
+
+my $ALLOW = q{set_policy(?, backorder_limit => 5, location => 'default')};
+my $ORDER = q{place_order($1, $1, locations => '{default}')};
+
+for my $case ([ backorders => $ALLOW ], [ location => q{increment(?, 5, location => 'far')} ])
+{
+	my ($name, $change) = @$case;
+	subtest "a cart holds no later item while it starts over for new $name" => sub {
+		answer($dbh, 'create_item(?, ?)', @$_) for [ "$name-A", 1 ], [ "$name-B", 5 ];
+		wait_for_both($name, "place_cart('$name', LINES)", $change, $ORDER);
+		answer($dan, 'place_order(?, ?)', "$name-dan-A", "$name-A");
+		$bob->commit;
+		wait_until_blocked($dbh, $callers[0], $dan);
+		send_call($dan, "place_order('$name-dan-B', '$name-B')");
+		is(answer_of_sent($dan), 'ok', 'Dan gets both');
+		$dan->commit;
+		is(answer_of_sent($callers[0]), 'ok', 'and so does the cart');
+	};
+}
+
+subtest 'a unit that was claimed is not taken unheld once the backorders are gone' => sub {
+	for my $sku (qw(gone-A gone-B))
+	{
+		answer($dbh, 'create_item(?, ?)', $sku, $sku eq 'gone-A' ? 1 : 5);
+		answer($dbh, q{set_policy(?, low_stock => 1, location => 'far')}, $sku);
+	}
+	wait_for_both('gone', q{send_transfer('van', LINES, 'default', 'far')},
+		$ALLOW, q{place_order($1, $1, 2)}, q{increment(?, 1, location => 'default')});
+	$dbh->do('SELECT stock.settle()');
+	answer($dbh, q{set_policy('gone-A', backorder_limit => 0, location => 'default')});
+	$bob->commit;
+	is(answer_of_sent($callers[0]), 'insufficient', 'the transfer is refused');
+};
+
+audit_is_empty($node);
+done_testing;
