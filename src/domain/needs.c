@@ -314,8 +314,8 @@ may_give_way(const Need *need)
 /*
  * Waits for everything.  Of a counter with too few units, it holds what could serve any need.
  *
- * It stops at a plain item that has got locations or backorders.  The caller then starts over
- * with what it holds, and must not hold later items while it waits for more of this one.
+ * It stops at a plain item that has got locations or backorders, or that fails a single order.
+ * A caller that starts over keeps its locks, and must hold no later item when it waits for this.
  */
 void
 needs_hold(Needs *needs)
@@ -354,7 +354,8 @@ needs_hold(Needs *needs)
 		if (need->plain_item == NULL)
 			continue;
 		item_settle(need->plain_item);
-		if (!item_is_plain(need->plain_item))
+		if (!item_is_plain(need->plain_item) ||
+			(!needs->for_batch && counter_held_units(counter_of(need)) < need->units))
 			return;
 	}
 }

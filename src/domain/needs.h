@@ -11,6 +11,7 @@
 typedef struct Needs
 {
 	List *list;
+	bool for_batch; /* whose other orders go on when an item falls short */
 } Needs;
 
 typedef bool (*PoolTest)(const Pool *pool);

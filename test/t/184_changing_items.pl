@@ -3,6 +3,8 @@
 use strict;
 use warnings;
 
+use JSON::PP;
+use List::Util qw(pairmap);
 use StockFaults;
 use StockTest;
 use Test::More;
@@ -79,6 +81,58 @@ subtest 'a unit that was claimed is not taken unheld once the backorders are gon
 	answer($dbh, q{set_policy('gone-A', backorder_limit => 0, location => 'default')});
 	$bob->commit;
 	is(answer_of_sent($callers[0]), 'insufficient', 'the transfer is refused');
+};
+
+# Each argument is an order, as a hash of quantities by SKU.
+sub send_batch
+{
+	my @carts  = @_;
+	my @orders = map {
+		{ order_key => join(' ', %$_), lines => [ pairmap { +{ sku => $a, quantity => $b } } %$_ ] }
+	} @carts;
+	return send_query($callers[0],
+		    q{SELECT set_config('test.answer', string_agg(outcome, ' '), false) FROM stock.place_batch('}
+		  . encode_json(\@orders) . q{')});
+}
+
+subtest 'a batch that starts over for an order that it had refused holds no later item' => sub {
+	answer($dbh, 'create_item(?, ?)', @$_) for [ 'again-A', 0 ], [ 'again-B', 1 ];
+	answer($ann, $ALLOW, 'again-B');
+	send_batch({ 'again-A' => 1 }, { 'again-B' => 1 });
+	wait_until_blocked($dbh, $callers[0], $ann);
+	answer($dbh, q{increment('again-A', 1)});
+	answer($dan, q{place_order('again-dan', 'again-A')});
+	$ann->commit;
+	wait_until_blocked($dbh, $callers[0], $dan);
+	send_call($dan, q{increment('again-B', 1)});
+	is(answer_of_sent($dan), 'ok', 'Dan gets both items');
+	$dan->commit;
+	is(answer_of_sent($callers[0]), 'insufficient ok', 'and the batch goes on');
+};
+
+subtest 'a cart that an item has failed does not wait for the next' => sub {
+	answer($dbh, 'create_item(?, 1)', "failed-$_") for qw(A B);
+	answer($ann, q{decrement('failed-A')});
+	send_call($callers[0], q{place_cart('failed', '[{"sku": "failed-A", "quantity": 1}, {"sku": "failed-B", "quantity": 1}]')});
+	wait_until_blocked($dbh, $callers[0], $ann);
+	answer($bob, q{lock_item('failed-B')});
+	$ann->commit;
+	is(answer_of_sent($callers[0]), 'insufficient', 'it is refused');
+	$bob->commit;
+};
+
+subtest 'a batch takes no unit unheld after it has planned a refused order again' => sub {
+	answer($dbh, 'create_item(?, 1)', "plan-$_") for qw(A B C);
+	answer($dbh, q{increment('plan-C', 1, location => 'far')});
+	answer($ann, q{decrement('plan-A')});
+	send_batch({ 'plan-A' => 1, 'plan-C' => 9 }, { 'plan-A' => 1 }, { 'plan-B' => 1 });
+	wait_until_blocked($dbh, $callers[0], $ann);
+	answer($bob, q{lock_item('plan-B')});
+	$ann->commit;
+	wait_until_blocked($dbh, $callers[0], $bob);
+	answer($dbh, q{increment('plan-A', 1)});
+	$bob->commit;
+	is(answer_of_sent($callers[0]), 'insufficient ok ok', 'it starts over, and gets the new unit');
 };
 
 audit_is_empty($node);

@@ -366,13 +366,18 @@ need_sale(Needs *needs, const Attempt *attempt)
 		need_quota(needs, sourcing->sale_id, sourcing->lines.at[i].quantity);
 }
 
-/* Whether an order could go to other locations than its plan says */
+/*
+ * Whether an order could go to other locations than its plan says.  One that has been refused
+ * counts too: planning it again reads levels anew, by which a plain order would be misjudged.
+ */
 static bool
 has_choice(const Attempt *attempts, int count)
 {
 	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
 	{
-		if (may_be_accepted(attempt) && !attempt->sourcing.is_plain)
+		if (may_be_accepted(attempt)
+				? !attempt->sourcing.is_plain
+				: count > 1 && is_admitted(attempt) && !sourcing_may_be_plain(&attempt->sourcing))
 			return true;
 	}
 	return false;
@@ -384,7 +389,7 @@ hold_for(Attempt *attempts, const Placing *placing)
 {
 	bool plans_stand = placing->count == 1 || !has_choice(attempts, placing->count);
 	List *sourcings = NIL;
-	Needs needs = {0};
+	Needs needs = {.for_batch = placing->count > 1};
 
 	for (Attempt *attempt = attempts; attempt < attempts + placing->count; attempt++)
 	{
@@ -550,12 +555,34 @@ decide(Attempt *attempt, bool alone)
 	return true;
 }
 
-/* An order that needs one pool and nothing else holds nothing when that fails it. */
+static bool
+spans_items(const Attempt *attempts, int count)
+{
+	const StockItem *item = NULL;
+
+	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
+	{
+		for (int i = 0; i < attempt->sourcing.lines.count; i++)
+		{
+			if (item != NULL && item != attempt->sourcing.lines.at[i].item)
+				return true;
+			item = attempt->sourcing.lines.at[i].item;
+		}
+	}
+	return false;
+}
+
+/*
+ * An order that needs one pool and nothing else holds nothing when that fails it.  A batch that
+ * starts over may need an earlier item, for an order that it had refused.
+ */
 static bool
 may_have_to_give_back(const Attempt *attempts, int count)
 {
+	if (count > 1)
+		return spans_items(attempts, count) || has_choice(attempts, count);
 	return has_choice(attempts, count) &&
-		   (count > 1 || attempts->sale != NULL || attempts->lines.count > 1 ||
+		   (attempts->sale != NULL || attempts->lines.count > 1 ||
 			attempts->placement->lines.at[0].item->stored.backorder_locations.count > 0);
 }
 

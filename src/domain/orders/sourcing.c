@@ -36,8 +36,8 @@ sourcing_resolve_locations(const char *shop, const List *names, Numbers *locatio
 	return ACCEPTED;
 }
 
-static bool
-may_be_plain(const Sourcing *sourcing)
+bool
+sourcing_may_be_plain(const Sourcing *sourcing)
 {
 	for (int i = 0; i < sourcing->lines.count; i++)
 	{
@@ -336,7 +336,7 @@ sourcing_plan(Sourcing *sourcing)
 	{
 		sourcing->sources = palloc(sourcing->lines.count * sizeof(Source));
 		sourcing->waits = call_waits();
-		sourcing->is_plain = may_be_plain(sourcing) &&
+		sourcing->is_plain = sourcing_may_be_plain(sourcing) &&
 							 location_by_number(sourcing->shop, DEFAULT_LOCATION)->sellable;
 		if (!sourcing->is_plain)
 			find_candidates(sourcing);
@@ -469,7 +469,7 @@ sourcing_settle(Sourcing *sourcing)
 	for (int i = 0; i < sourcing->lines.count; i++)
 		item_settle(sourcing->lines.at[i].item);
 	if (sourcing->is_plain)
-		return may_be_plain(sourcing) &&
+		return sourcing_may_be_plain(sourcing) &&
 			   (!has_waited || location_by_number(sourcing->shop, DEFAULT_LOCATION)->sellable);
 	if (has_waited)
 		find_candidates(sourcing);

@@ -37,6 +37,7 @@ typedef struct Sourcing
 
 extern Verdict sourcing_resolve_locations(const char *shop, const List *names, Numbers *locations);
 extern Verdict sourcing_plan(Sourcing *sourcing);
+extern bool sourcing_may_be_plain(const Sourcing *sourcing);
 extern void sourcing_need(Needs *needs, const Sourcing *sourcing);
 extern void sourcings_need(Needs *needs, List *sourcings, bool whole);
 extern bool sourcing_settle(Sourcing *sourcing);
