@@ -83,13 +83,16 @@ subtest 'a unit that was claimed is not taken unheld once the backorders are gon
 	is(answer_of_sent($callers[0]), 'insufficient', 'the transfer is refused');
 };
 
-# Each argument is an order, as a hash of quantities by SKU.
+# The lines are a hash of quantities by SKU.
+sub order_of
+{
+	my ($lines, %more) = @_;
+	return { order_key => join(' ', %$lines), lines => [ pairmap { +{ sku => $a, quantity => $b } } %$lines ], %more };
+}
+
 sub send_batch
 {
-	my @carts  = @_;
-	my @orders = map {
-		{ order_key => join(' ', %$_), lines => [ pairmap { +{ sku => $a, quantity => $b } } %$_ ] }
-	} @carts;
+	my @orders = @_;
 	return send_query($callers[0],
 		    q{SELECT set_config('test.answer', string_agg(outcome, ' '), false) FROM stock.place_batch('}
 		  . encode_json(\@orders) . q{')});
@@ -98,7 +101,7 @@ sub send_batch
 subtest 'a batch that starts over for an order that it had refused holds no later item' => sub {
 	answer($dbh, 'create_item(?, ?)', @$_) for [ 'again-A', 0 ], [ 'again-B', 1 ];
 	answer($ann, $ALLOW, 'again-B');
-	send_batch({ 'again-A' => 1 }, { 'again-B' => 1 });
+	send_batch(map { order_of({ "again-$_" => 1 }) } qw(A B));
 	wait_until_blocked($dbh, $callers[0], $ann);
 	answer($dbh, q{increment('again-A', 1)});
 	answer($dan, q{place_order('again-dan', 'again-A')});
@@ -121,18 +124,39 @@ subtest 'a cart that an item has failed does not wait for the next' => sub {
 	$bob->commit;
 };
 
-subtest 'a batch takes no unit unheld after it has planned a refused order again' => sub {
-	answer($dbh, 'create_item(?, 1)', "plan-$_") for qw(A B C);
+subtest 'a batch that plans a refused order again takes no unit unheld, and keeps to its rates' => sub {
+	answer($dbh, 'create_item(?, ?)', @$_) for [ 'plan-A', 1 ], [ 'plan-B', 1 ], [ 'plan-C', 1 ], [ 'plan-D', 5 ];
 	answer($dbh, q{increment('plan-C', 1, location => 'far')});
-	answer($ann, q{decrement('plan-A')});
-	send_batch({ 'plan-A' => 1, 'plan-C' => 9 }, { 'plan-A' => 1 }, { 'plan-B' => 1 });
+	answer($dbh, q{set_sale('rate', '{plan-D}', buyer_rate => 0.001)});
+	answer($dbh, q{place_order('rate-1', 'plan-D', sale_key => 'rate', buyer => 'bot')});
+	answer($ann, q{set_sale('rate', quantity => 1000)});
+	send_batch(
+		order_of({ 'plan-D' => 1 }, sale_key => 'rate', buyer => 'bot'),
+		order_of({ 'plan-A' => 1, 'plan-C' => 9 }),
+		order_of({ 'plan-A' => 1 }),
+		order_of({ 'plan-B' => 1 }));
 	wait_until_blocked($dbh, $callers[0], $ann);
+	answer($dbh, q{decrement('plan-A')});
 	answer($bob, q{lock_item('plan-B')});
 	$ann->commit;
 	wait_until_blocked($dbh, $callers[0], $bob);
 	answer($dbh, q{increment('plan-A', 1)});
 	$bob->commit;
-	is(answer_of_sent($callers[0]), 'insufficient ok ok', 'it starts over, and gets the new unit');
+	is(answer_of_sent($callers[0]), 'rate_limited insufficient ok ok', 'it starts over, and gets the new unit');
+};
+
+subtest 'a batch of one item does not hold it while it starts over for a quota' => sub {
+	answer($dbh, 'create_item(?, ?)', @$_) for [ 'quota-A', 5 ], [ 'quota-B', 1 ];
+	answer($dbh, q{set_sale('quota', '{quota-A, quota-B}', quantity => 3, exclusive => false)});
+	answer($dan, q{place_order('quota-1', 'quota-A', sale_key => 'quota')});
+	answer($ann, q{increment('quota-B', 50, location => 'far')});
+	send_batch(order_of({ 'quota-B' => 1 }), order_of({ 'quota-B' => 3 }, sale_key => 'quota'));
+	wait_until_blocked($dbh, $callers[0], $ann);
+	$ann->commit;
+	wait_until_blocked($dbh, $callers[0], $dan);
+	is(answer($dan, q{decrement('quota-B', location => 'default')}), 'ok', 'the holder of the quota gets the item');
+	$dan->rollback;
+	is(answer_of_sent($callers[0]), 'ok ok', 'and the batch goes on');
 };
 
 audit_is_empty($node);

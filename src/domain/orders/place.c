@@ -161,13 +161,16 @@ admit(Attempt *attempt)
 static Verdict
 judge_by_sale(Attempt *attempt, bool try_rates, TimestampTz now)
 {
-	const Facts *facts = &attempt->placement->facts;
+	Placement *placement = attempt->placement;
+	const Facts *facts = &placement->facts;
 	Verdict verdict = ACCEPTED;
 
-	if (try_rates && !attempt->placement->rate_tried && sale_has_rates(attempt->sale))
+	if (try_rates && sale_has_rates(attempt->sale))
 	{
-		attempt->placement->rate_tried = true;
-		verdict = sale_try_rates(attempt->sale, facts);
+		if (!placement->rate_tried)
+			placement->rate_verdict = sale_try_rates(attempt->sale, facts);
+		placement->rate_tried = true;
+		verdict = placement->rate_verdict;
 	}
 	if (is_ok(verdict))
 		verdict = sale_check_window(attempt->sale, now);
@@ -555,32 +558,15 @@ decide(Attempt *attempt, bool alone)
 	return true;
 }
 
-static bool
-spans_items(const Attempt *attempts, int count)
-{
-	const StockItem *item = NULL;
-
-	for (const Attempt *attempt = attempts; attempt < attempts + count; attempt++)
-	{
-		for (int i = 0; i < attempt->sourcing.lines.count; i++)
-		{
-			if (item != NULL && item != attempt->sourcing.lines.at[i].item)
-				return true;
-			item = attempt->sourcing.lines.at[i].item;
-		}
-	}
-	return false;
-}
-
 /*
  * An order that needs one pool and nothing else holds nothing when that fails it.  A batch that
- * starts over may need an earlier item, for an order that it had refused.
+ * starts over may need a key, a quota or an earlier item, for an order that it had refused.
  */
 static bool
 may_have_to_give_back(const Attempt *attempts, int count)
 {
 	if (count > 1)
-		return spans_items(attempts, count) || has_choice(attempts, count);
+		return true;
 	return has_choice(attempts, count) &&
 		   (attempts->sale != NULL || attempts->lines.count > 1 ||
 			attempts->placement->lines.at[0].item->stored.backorder_locations.count > 0);

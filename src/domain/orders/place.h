@@ -16,7 +16,8 @@ typedef struct Placement
 	Facts facts;
 	List *locations; /* their names; NIL for all */
 	bool unsplit;
-	bool rate_tried;
+	bool rate_tried; /* once, however often the order starts over */
+	Verdict rate_verdict;
 	Receipt receipt; /* the answer */
 } Placement;
 
