@@ -6,6 +6,7 @@ A block runs from the line <!-- bench:NAME --> to the line <!-- /bench:NAME -->.
 import re
 import statistics
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from bench import chart, report, results
@@ -19,8 +20,13 @@ TABLES = "bench/results.md"
 BLOCK = re.compile(r"^(<!-- bench:(\w+) -->\n).*?^(<!-- /bench:\2 -->)", re.M | re.S)
 
 
-def machines(published: dict[str, Result]) -> str:
-    return " and ".join(dict.fromkeys(result.machine for result in published.values()))
+def machines(runs: Iterable[Result]) -> str:
+    """The machine of most groups, and which groups ran on another."""
+    groups: dict[str, list[str]] = {}
+    for run in runs:
+        groups.setdefault(run.machine, []).append(f"`{run.group}`")
+    usual, *others = sorted(groups, key=lambda machine: -len(groups[machine]))
+    return usual + "".join(f"\n({distinct(groups[m])}: {m})" for m in others)
 
 
 def hardware(published: dict[str, Result]) -> str:
@@ -30,7 +36,7 @@ def hardware(published: dict[str, Result]) -> str:
     durations = distinct(f"`DURATION={r.duration:g}`" for r in runs)
     rounds = sorted(r.rounds for r in runs)
     return (
-        f"Measured on {machines(published)}, shared by the servers and their clients.\n"
+        f"Measured on {machines(runs)}, shared by the servers and their clients.\n"
         f"The disk flushes 8 kB in {flush:.2g} ms. {software}.\n"
         f"Run on {distinct(sorted(r.date for r in runs))} with {durations}, "
         f"in {rounds[0]} to {rounds[-1]} rounds."
@@ -42,16 +48,17 @@ def chart_link(path: str) -> str:
 
 
 def blocks_of_headline(published: dict[str, Result]) -> dict[str, str]:
+    shown = [
+        (target, result)
+        for target, result in report.targets(published)
+        if target.headline and target.figure(result) is not None
+    ]
     comparison = table(
         ["Durable orders a second", "`stock` ÷ the other"],
-        [
-            [target.text, report.measured(target, result)]
-            for target, result in report.targets(published)
-            if target.headline and target.figure(result) is not None
-        ],
+        [[target.text, report.measured(target, result)] for target, result in shown],
     )
     source = (
-        f"Measured by `make bench` on {machines(published)},\n"
+        f"Measured by `make bench` on {machines(result for _, result in shown)},\n"
         "with 64 clients unless it says otherwise, or each side's best for batches.\n"
         "[Performance](docs/performance.md) has the method."
     )
