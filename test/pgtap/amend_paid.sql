@@ -77,6 +77,12 @@ CALL given_paid('far', 'X:3', $$locations => '{c, b}'$$);
 CALL given($$ship('far', location => 'b')$$);
 SELECT gets(amend('far', 'X:2'), NULL);
 SELECT lines_are('far', 'X 2 2 0 0');
+
+-- Without split, an order stays where it has shipped from.
+CALL given_stock('Y@a:1 Y@b:3');
+CALL given_paid('whole', 'Y:2', 'split => false');
+CALL given($$ship('whole')$$);
+SELECT gets(amend('whole', 'Y:3'), 'Y@b:1+0');
 COMMIT;
 
 -- A sale's rules hold for the added units.

@@ -275,10 +275,10 @@ def keyed_transition(rule):
 
 
 def source_more(shop, order, added, dropped):
-    """An order that may not be split adds units where it keeps some."""
+    """An order that may not be split adds units where it keeps or has shipped some."""
     left = Counter(holdings(shop, order, "unshipped"))
     left -= Counter(dropped.held) + Counter(dropped.backordered)
-    kept = {place for _, place in left}
+    kept = {place for _, place in [*left, *holdings(shop, order, "shipped")]}
     listed = order.locations
     if kept and not order.split:
         listed = [min(kept, key=by_preference(shop, listed).index)]
