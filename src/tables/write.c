@@ -11,6 +11,7 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "tables/codec.h"
@@ -18,6 +19,7 @@
 #include "tables/table.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 /* Puts the record's values in the binding's slot.  Some may lie in packed, as may the tuple. */
 static HeapTuple
@@ -186,6 +188,32 @@ table_of_locked(const Row *record)
 	return call_table(record->table);
 }
 
+#ifdef USE_ASSERT_CHECKING
+/*
+ * Say a row has been locked, and then updated in a subtransaction that was rolled back.  If the
+ * next update needs another page, heap_update() asserts that the row's MultiXact lists no updater,
+ * although an aborted one does no harm.  A plain UPDATE fails there too.  A stronger lock gives the
+ * row a new MultiXact, without that member.
+ */
+static void
+shed_aborted_update(Table *table, ItemPointerData tid)
+{
+	TupleTableSlot *slot = call_slot(table);
+	TM_FailureData failure;
+
+	if (table_tuple_fetch_row_version(table->rel, &tid, SnapshotAny, slot))
+	{
+		uint16 mask = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data->t_infomask;
+
+		if ((mask & HEAP_XMAX_IS_MULTI) && !HEAP_XMAX_IS_LOCKED_ONLY(mask))
+			(void) table_tuple_lock(table->rel, &tid, call_snapshot(), slot,
+									GetCurrentCommandId(true), LockTupleExclusive, LockWaitSkip, 0,
+									&failure);
+	}
+	ExecClearTuple(slot);
+}
+#endif
+
 void
 row_insert(TableId table, Row *record)
 {
@@ -195,7 +223,12 @@ row_insert(TableId table, Row *record)
 void
 row_update(Row *record)
 {
-	write_row(table_of_locked(record), CMD_UPDATE, record);
+	Table *table = table_of_locked(record);
+
+#ifdef USE_ASSERT_CHECKING
+	shed_aborted_update(table, record->tid);
+#endif
+	write_row(table, CMD_UPDATE, record);
 }
 
 /* At commit, makes every backend drop what it has kept of the table's rows. */

@@ -81,6 +81,19 @@ BEGIN
 END $$;
 SELECT level_is('B', 0, reserved => 100);
 
+-- An order on a full page is locked by a refusal, changed in a savepoint that is undone, and changed again.
+CALL given($$create_item('D', 100)$$);
+SELECT count(*) AS placed FROM generate_series(1, 100) AS n, stock.place_order('d' || n, 'D') \gset
+BEGIN;
+SELECT outcome AS locking FROM stock.ship('d50') \gset
+SAVEPOINT s;
+CALL given($$cancel_order('d50')$$);
+ROLLBACK TO s;
+RELEASE s;
+CALL given($$confirm_payment('d50', 'card')$$);
+COMMIT;
+SELECT level_is('D', 0, reserved => 99, allocated => 1);
+
 -- Many calls in one statement each see those before them.
 CALL given($$create_item('C', 3)$$);
 SELECT shows($$SELECT r.outcome, r.replayed, r.available
