@@ -32,12 +32,6 @@ CREATE INDEX movement_loose_idx ON stock.movement (at) WHERE order_key IS NULL A
 CREATE INDEX movement_carried_idx ON stock.movement (pool_id) WHERE order_key IS NULL AND kind = 'carried_forward';
 CREATE INDEX movement_time_idx ON stock.movement USING brin (at) WITH (pages_per_range = 32);
 
-CREATE INDEX payment_ref_idx ON stock.payment (payment_ref);
-CREATE INDEX request_age_idx ON stock.request (order_key, created_at);
-CREATE INDEX request_inbound_idx ON stock.request (inbound_key) WHERE inbound_key IS NOT NULL;
-CREATE INDEX blocked_buyer_until_idx ON stock.blocked_buyer (until) WHERE until IS NOT NULL;
-CREATE INDEX blocked_network_until_idx ON stock.blocked_network (until) WHERE until IS NOT NULL;
-
 -- One hot item must not make the planner scan a whole table for any other.
 ALTER TABLE stock.order_record ALTER sku SET (n_distinct = -0.1);
 ALTER TABLE stock.order_line ALTER sku SET (n_distinct = -0.1);

@@ -5,10 +5,7 @@ LOCK stock.item, stock.order_record, stock.movement;
 -- These would outlast the script, to the end of the caller's transaction.
 CREATE TABLE stock.setting_0_1 AS
 SELECT name, value, current_setting(name) AS earlier
-FROM (VALUES ('work_mem', '256MB'), ('maintenance_work_mem', '256MB'), ('jit', 'off'),
-             ('enable_nestloop', 'off'),         -- the planner takes the placements for far fewer than they are
-             ('default_statistics_target', '10') -- a small sample will do until autovacuum takes a full one
-     ) s (name, value);
+FROM {{updates/copy_0_1/settings}};
 SELECT set_config(name, value, true) FROM stock.setting_0_1;
 
 -- What a DBA has added to the old tables goes with them.
@@ -37,25 +34,50 @@ BEGIN
 END
 $$;
 
-ALTER TABLE stock.order_record DROP CONSTRAINT order_record_pkey;
-ALTER TABLE stock.movement DROP CONSTRAINT movement_pkey;
-DROP INDEX stock.order_due_idx, stock.order_paying_idx, stock.order_review_idx, stock.movement_order_idx;
-ALTER TABLE stock.order_record RENAME TO order_record_0_1;
-ALTER TABLE stock.movement RENAME TO movement_0_1;
-
--- From PostgreSQL 18 on, NOT NULL constraints have names, which the new tables need.
+-- stock_prepare_update.sql may have made the copy already.
 DO $$
 DECLARE
-    command text;
+    flaw text;
 BEGIN
-    FOR command IN
-        SELECT format('ALTER TABLE %s RENAME CONSTRAINT %I TO old_%s', conrelid::regclass, conname, oid) FROM pg_constraint
-        WHERE contype = 'n' AND conrelid IN ('stock.order_record_0_1'::regclass, 'stock.movement_0_1'::regclass)
-    LOOP
-        EXECUTE command;
+    IF {{updates/copy_0_1/exists}} THEN
+        IF (SELECT pg_get_userbyid(nspowner) <> current_user FROM pg_namespace WHERE nspname = 'stock_0_2') THEN
+            flaw := 'another role made it';
+        ELSIF pg_current_xact_id()::text::bigint - (SELECT xid::text::bigint FROM stock_0_2.horizon) > 1000000000 THEN
+            flaw := 'it is too old';
+        ELSE
+            {{updates/copy_0_1/catch_up}}
+            IF (SELECT count(*) FROM stock.order_record) = (SELECT count(*) FROM stock_0_2.order_record)
+               AND (SELECT count(*) FROM stock.movement)
+                   = (SELECT count(*) FROM stock_0_2.movement) + (SELECT count(movement_id) FROM ({{lines in stock_0_2}}) l) THEN
+                RETURN;
+            END IF;
+            flaw := 'rows have been pruned or deleted since';
+        END IF;
+        RAISE WARNING 'the update cannot use the prepared copy, and makes a new one: %', flaw;
+        {{updates/copy_0_1/discard}}
+    END IF;
+    {{updates/copy_0_1/make}}
+END
+$$;
+
+-- The views use the old tables until they are replaced.
+CREATE SCHEMA stock_0_1;
+ALTER TABLE stock.order_record SET SCHEMA stock_0_1;
+ALTER TABLE stock.movement SET SCHEMA stock_0_1;
+
+-- Joining the extension anew, the tables count as this script's, and lose any default privileges.
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{order_record, order_line, movement}'::text[] LOOP
+        EXECUTE format('ALTER EXTENSION stock DROP TABLE stock_0_2.%1$I; ALTER TABLE stock_0_2.%1$I SET SCHEMA stock;
+                        ALTER EXTENSION stock ADD TABLE stock.%1$I', name);
     END LOOP;
 END
 $$;
+DROP TABLE stock_0_2.horizon;
+DROP SCHEMA stock_0_2;
 
 ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean, SET (fillfactor = 45);
 ALTER TABLE stock.request ADD inbound_key text COLLATE "C";
@@ -66,61 +88,8 @@ ALTER TABLE stock.item ADD in_large_sale boolean, ADD locations smallint[], ADD 
 ALTER TABLE stock.sale ADD bars_until timestamptz;
 CREATE INDEX sale_barring_idx ON stock.sale (shop, bars_until) WHERE bars_until IS NOT NULL;
 
-{{parts/15_history}}
+{{parts/17_lookup_indexes}}
 
--- The movements that a line can stand for: all that placed one, unless they have been edited by hand.
-CREATE VIEW stock.marked_0_1 AS
-SELECT *, kind = 'reserve' AND available_delta = -reserved_delta AND allocated_delta = 0 AND shortfall_delta = 0
-          AS is_placement
-FROM stock.movement_0_1;
-CREATE VIEW stock.placement_0_1 AS
-SELECT order_id, line, item_id, reserved_delta AS placed, id, at, actor FROM stock.marked_0_1 WHERE is_placement;
-
--- A row of the old array lines is {item id, placed, quantity, shipped, cancelled, returned, sale units}.
-INSERT INTO stock.order_record (
-    created_at, changed_at, hold_until, expires_at, paying_since, paid_at, cancelled_at, sale_id, address_hash,
-    pool_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
-    status, more_lines, has_payments, to_ship, finished, payment_failed, in_review, approved,
-    order_key, shop, sku, actor, buyer, payment_ref, cancel_reason, address)
-SELECT created_at, changed_at, hold_until, expires_at, paying_since, paid_at, cancelled_at, sale_id, address_hash,
-       lines[1][1], lines[1][2], lines[1][3], nullif(lines[1][4], 0), nullif(lines[1][5], 0), nullif(lines[1][6], 0),
-       nullif(lines[1][7], 0), m.id, m.at,
-       status, nullif(array_length(lines, 1), 1) - 1, true, to_ship, status >= 'paid' AND NOT to_ship,
-       payment_failed, in_review, approved, order_key, o.shop, i.sku, m.actor, buyer, payment_ref, cancel_reason,
-       CASE WHEN in_review THEN address END
-FROM (SELECT *, status = 'paid' AND CASE WHEN array_length(lines, 1) = 1 THEN lines[1][3] > lines[1][4] + lines[1][5]
-                                         ELSE EXISTS (SELECT FROM generate_subscripts(lines, 1) n
-                                                      WHERE lines[n][3] > lines[n][4] + lines[n][5]) END AS to_ship
-      FROM stock.order_record_0_1) o
-LEFT JOIN stock.item i ON i.id = lines[1][1]
-LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, 1, lines[1][1], lines[1][2]);
-
-INSERT INTO stock.order_line (pool_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
-                              number, order_key, shop, sku, actor)
-SELECT l[1], nullif(l[2], 0), l[3], nullif(l[4], 0), nullif(l[5], 0), nullif(l[6], 0), nullif(l[7], 0), m.id, m.at,
-       number, order_key, o.shop, i.sku, m.actor
-FROM stock.order_record_0_1 o
-CROSS JOIN LATERAL (SELECT (n + 6) / 7 AS number, array_agg(value ORDER BY n) AS l
-                    FROM unnest(lines) WITH ORDINALITY v (value, n) WHERE n > 7 GROUP BY 1) line
-LEFT JOIN stock.item i ON i.id = l[1]
-LEFT JOIN stock.placement_0_1 m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, number, l[1], l[2])
-WHERE array_length(lines, 1) > 1;
-
--- Counting shows, in much less time than the search, that a line stands for every placement.
-INSERT INTO stock.movement (pool_id, at, id, available_delta, reserved_delta, allocated_delta, shortfall_delta,
-                            sku, shop, kind, actor, order_key, idempotency_key, reason)
-SELECT item_id, at, m.id, nullif(available_delta, 0), nullif(reserved_delta, 0), nullif(allocated_delta, 0),
-       nullif(shortfall_delta, 0), i.sku, i.shop, kind, actor, order_key, idempotency_key, reason
-FROM (SELECT * FROM stock.marked_0_1 WHERE NOT is_placement
-      UNION ALL
-      SELECT * FROM stock.marked_0_1 m
-      WHERE (SELECT count(*) FROM stock.placement_0_1) <> (SELECT count(movement_id) FROM ({{lines}}) l)
-        AND is_placement AND NOT EXISTS (SELECT FROM ({{lines}}) l WHERE l.movement_id = m.id)) m
-LEFT JOIN stock.item i ON i.id = m.item_id;
-
-{{parts/16_history_indexes}}
-
-ANALYZE stock.order_record, stock.order_line, stock.movement;
 COMMENT ON SEQUENCE stock.id_seq IS 'private: ids of items, sales, movements, subscribers and events';
 COMMENT ON TABLE stock.payment IS 'private: the other payment references that an order has seen';
 
@@ -152,8 +121,8 @@ WHERE cardinality(sale_ids) > 8;
 {{definitions}}
 
 -- Only this takes a table off the list of those that pg_dump saves.
-ALTER EXTENSION stock DROP TABLE stock.order_record_0_1;
-ALTER EXTENSION stock DROP TABLE stock.movement_0_1;
-DROP VIEW stock.placement_0_1, stock.marked_0_1;
+ALTER EXTENSION stock DROP TABLE stock_0_1.order_record;
+ALTER EXTENSION stock DROP TABLE stock_0_1.movement;
 SELECT set_config(name, earlier, true) FROM stock.setting_0_1;
-DROP TABLE stock.order_record_0_1, stock.movement_0_1, stock.setting_0_1;
+DROP TABLE stock_0_1.order_record, stock_0_1.movement, stock.setting_0_1;
+DROP SCHEMA stock_0_1;

@@ -190,6 +190,33 @@ sub check_damaged_ledger_stays
 	return;
 }
 
+sub check_copy_made_ahead
+{
+	my ($node) = @_;
+	my $prepare = slurp_file('sql/stock_prepare_update.sql');
+	my $update  = 'ALTER EXTENSION stock UPDATE';
+	my $errors  = sub { ($node->psql(@_))[2] };
+	$node->safe_psql('postgres', 'CREATE ROLE dba SUPERUSER');
+	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE old") for qw(ahead generous two_admins taken);
+
+	is($errors->('ahead', "$prepare$prepare$update"), '', 'a copy is made ahead twice, and used');
+	is_deeply(catalog($node, 'ahead'), catalog($node, 'fresh'), "the catalog equals a fresh install's");
+	like($errors->('ahead', $prepare), qr/is for stock 0\.1\.0, and database "ahead" has stock/, 'there is no later copy');
+
+	is( $node->safe_psql(
+			'generous', qq{ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest;
+			ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC;
+			$prepare SELECT has_schema_privilege('guest', 'stock_0_2', 'USAGE');
+			$update; SELECT has_table_privilege('guest', 'stock.order_record', 'SELECT')}),
+		"f\nf",
+		'default privileges open the copy to nobody');
+	like($errors->('two_admins', "SET ROLE dba; $prepare RESET ROLE; $update"),
+		qr/makes a new one: another role made it/, "another superuser's copy is not used");
+	like($errors->('taken', "CREATE SCHEMA stock_0_2; $update"),
+		qr/schema "stock_0_2" already exists/, "nor is a user's schema of that name");
+	return;
+}
+
 # The old release's scripts are still installed.  The shard is updated first, as docs/scaling.md says.
 sub check_router_upgrade
 {
@@ -234,6 +261,7 @@ for my $commit (releases())
 		$node->safe_psql('postgres', 'CREATE ROLE neighbour; CREATE ROLE guest; CREATE DATABASE shared TEMPLATE old');
 		check_users_objects_stay(connect_to($node, dbname => 'shared'), 'stock');
 		check_damaged_ledger_stays($node);
+		check_copy_made_ahead($node);
 		check_router_upgrade($node, version_of("$release/stock.control"));
 		$node->stop;
 	};
