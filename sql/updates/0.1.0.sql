@@ -46,9 +46,10 @@ BEGIN
             flaw := 'it is too old';
         ELSE
             {{updates/copy_0_1/catch_up}}
-            IF (SELECT count(*) FROM stock.order_record) = (SELECT count(*) FROM stock_0_2.order_record)
-               AND (SELECT count(*) FROM stock.movement)
-                   = (SELECT count(*) FROM stock_0_2.movement) + (SELECT count(movement_id) FROM ({{lines in stock_0_2}}) l) THEN
+            IF ((SELECT count(*) FROM stock.order_record), (SELECT count(*) FROM stock.movement))
+               = (SELECT count(*), count(movement_id) + (SELECT count(movement_id) FROM stock_0_2.order_line)
+                                                      + (SELECT count(*) FROM stock_0_2.movement)
+                  FROM stock_0_2.order_record) THEN
                 RETURN;
             END IF;
             flaw := 'rows have been pruned or deleted since';

@@ -7,6 +7,7 @@ CREATE TABLE stock_0_2.horizon AS SELECT pg_snapshot_xmin(pg_current_snapshot())
 {{parts/15_history in stock_0_2}}
 CREATE VIEW stock_0_2.old_order AS TABLE stock.order_record;
 CREATE VIEW stock_0_2.old_movement AS TABLE stock.movement;
+CREATE VIEW stock_0_2.new_line AS {{lines in stock_0_2}};
 {{updates/copy_0_1/rows}}
 DROP VIEW stock_0_2.old_order, stock_0_2.old_movement;
 

@@ -1,4 +1,5 @@
 -- Converts the rows of stock_0_2.old_order and stock_0_2.old_movement, and adds them to the new tables.
+-- The view stock_0_2.new_line shows the lines that this adds.
 
 -- The movements that a line can stand for: all that placed one, unless they have been edited by hand.
 CREATE VIEW stock_0_2.marked AS
@@ -28,7 +29,8 @@ LEFT JOIN stock.item i ON i.id = lines[1][1]
 LEFT JOIN stock_0_2.placement m ON (m.order_id, m.line, m.item_id, m.placed) = (o.id, 1, lines[1][1], lines[1][2]);
 
 INSERT INTO stock_0_2.order_line (
-    pool_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at, number, order_key, shop, sku, actor)
+    pool_id, placed, quantity, shipped, cancelled, returned, sale_units, movement_id, moved_at,
+    number, order_key, shop, sku, actor)
 SELECT l[1], nullif(l[2], 0), l[3], nullif(l[4], 0), nullif(l[5], 0), nullif(l[6], 0), nullif(l[7], 0), m.id, m.at,
        number, order_key, o.shop, i.sku, m.actor
 FROM stock_0_2.old_order o
@@ -46,8 +48,8 @@ SELECT item_id, at, m.id, nullif(available_delta, 0), nullif(reserved_delta, 0),
 FROM (SELECT * FROM stock_0_2.marked WHERE NOT is_placement
       UNION ALL
       SELECT * FROM stock_0_2.marked m
-      WHERE (SELECT count(*) FROM stock_0_2.placement) <> (SELECT count(movement_id) FROM ({{lines in stock_0_2}}) l)
-        AND is_placement AND NOT EXISTS (SELECT FROM ({{lines in stock_0_2}}) l WHERE l.movement_id = m.id)) m
+      WHERE (SELECT count(*) FROM stock_0_2.placement) <> (SELECT count(movement_id) FROM stock_0_2.new_line)
+        AND is_placement AND NOT EXISTS (SELECT FROM stock_0_2.new_line l WHERE l.movement_id = m.id)) m
 LEFT JOIN stock.item i ON i.id = m.item_id;
 
-DROP VIEW stock_0_2.placement, stock_0_2.marked;
+DROP VIEW stock_0_2.placement, stock_0_2.marked, stock_0_2.new_line;
