@@ -1,5 +1,14 @@
 -- From 0.1.0 to the next version.  Orders and movements are copied into new tables.
 
+-- An older snapshot would not show the orders that commit while this waits for its locks.
+DO $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE EXCEPTION 'the update from stock 0.1.0 must run at READ COMMITTED'
+            USING ERRCODE = 'feature_not_supported', HINT = 'Run it after BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+END
+$$;
 LOCK stock.item, stock.order_record, stock.movement;
 
 -- These would outlast the script, to the end of the caller's transaction.

@@ -193,7 +193,8 @@ table_of_locked(const Row *record)
  * Say a row has been locked, and then updated in a subtransaction that was rolled back.  If the
  * next update needs another page, heap_update() asserts that the row's MultiXact lists no updater,
  * although an aborted one does no harm.  A plain UPDATE fails there too.  A stronger lock gives the
- * row a new MultiXact, without that member.
+ * row a new MultiXact, without that member.  There is no stronger one still, so this works once
+ * for a row in a transaction.
  */
 static void
 shed_aborted_update(Table *table, ItemPointerData tid)

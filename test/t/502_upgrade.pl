@@ -199,17 +199,25 @@ sub check_copy_made_ahead
 	$node->safe_psql('postgres', 'CREATE ROLE dba SUPERUSER');
 	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE old") for qw(ahead generous two_admins taken);
 
+	$node->safe_psql('ahead', $_) for $prepare, "\\set discard on\n$prepare";
+	is_deeply(catalog($node, 'ahead'), catalog($node, 'old'), 'a copy is discarded without a trace');
+	like($errors->('ahead', "BEGIN ISOLATION LEVEL REPEATABLE READ; $update"),
+		qr/must run at READ COMMITTED/, 'the update refuses a snapshot from before its locks');
+
 	is($errors->('ahead', "$prepare$prepare$update"), '', 'a copy is made ahead twice, and used');
 	is_deeply(catalog($node, 'ahead'), catalog($node, 'fresh'), "the catalog equals a fresh install's");
 	like($errors->('ahead', $prepare), qr/is for stock 0\.1\.0, and database "ahead" has stock/, 'there is no later copy');
 
+	$node->safe_psql(
+		'generous', qq{ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest;
+		ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC;
+		$prepare ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM guest});
+	unlike(run_in('.', qw(pg_dump --dbname), $node->connstr('generous')), qr/stock_0_2/, 'a dump does not name the copy');
 	is( $node->safe_psql(
-			'generous', qq{ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest;
-			ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC;
-			$prepare SELECT has_schema_privilege('guest', 'stock_0_2', 'USAGE');
+			'generous', qq{SELECT has_schema_privilege('guest', 'stock_0_2', 'USAGE');
 			$update; SELECT has_table_privilege('guest', 'stock.order_record', 'SELECT')}),
 		"f\nf",
-		'default privileges open the copy to nobody');
+		'default privileges open it to nobody');
 	like($errors->('two_admins', "SET ROLE dba; $prepare RESET ROLE; $update"),
 		qr/makes a new one: another role made it/, "another superuser's copy is not used");
 	like($errors->('taken', "CREATE SCHEMA stock_0_2; $update"),

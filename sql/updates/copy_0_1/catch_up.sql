@@ -1,7 +1,9 @@
 -- Copies again each order that has changed since the copy was made, with its placements, and every
 -- new movement.  An old row whose transaction id has come round again is merely copied twice.
 CREATE VIEW stock_0_2.meanwhile AS
-SELECT age(pg_snapshot_xmax(pg_current_snapshot())::xid) AS youngest, age(xid::xid) AS oldest FROM stock_0_2.horizon;
+SELECT age(pg_snapshot_xmax(pg_current_snapshot())::xid) - 1000000 AS youngest, -- our own ids may lie beyond that xmax
+       age(xid::xid) AS oldest
+FROM stock_0_2.horizon;
 CREATE TABLE stock_0_2.old_order AS
 SELECT * FROM stock.order_record
 WHERE age(xmin) BETWEEN (SELECT youngest FROM stock_0_2.meanwhile) AND (SELECT oldest FROM stock_0_2.meanwhile);
