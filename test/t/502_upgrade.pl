@@ -197,7 +197,7 @@ sub check_copy_made_ahead
 	my $update  = 'ALTER EXTENSION stock UPDATE';
 	my $errors  = sub { ($node->psql(@_))[2] };
 	$node->safe_psql('postgres', 'CREATE ROLE dba SUPERUSER');
-	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE old") for qw(ahead generous two_admins taken);
+	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE old") for qw(ahead generous two_admins taken stale);
 
 	$node->safe_psql('ahead', $_) for $prepare, "\\set discard on\n$prepare";
 	is_deeply(catalog($node, 'ahead'), catalog($node, 'old'), 'a copy is discarded without a trace');
@@ -222,6 +222,12 @@ sub check_copy_made_ahead
 		qr/makes a new one: another role made it/, "another superuser's copy is not used");
 	like($errors->('taken', "CREATE SCHEMA stock_0_2; $update"),
 		qr/schema "stock_0_2" already exists/, "nor is a user's schema of that name");
+
+	$node->safe_psql('stale', $prepare);
+	$node->stop;
+	run_in('.', qw(pg_resetwal --epoch 1), $node->data_dir);
+	$node->start;
+	like($errors->('stale', $update), qr/makes a new one: it is too old/, 'nor one from before ids came round again');
 	return;
 }
 
