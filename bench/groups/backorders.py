@@ -73,24 +73,31 @@ def by_worker(database: Database, receive: str) -> None:
     wait_until("all are filled", lambda: database.value(BACKORDERED) == 0)
 
 
-def fill(size: int, deliver: Callable[[Database, str], None]) -> Prepare:
+def shared_shop(lab: Lab) -> Shop:
+    return lab.shared(with_limit)
+
+
+def fill(
+    size: int,
+    deliver: Callable[[Database, str], None],
+    open_shop: Callable[[Lab], Shop] = with_limit,
+) -> Prepare:
     def prepare(lab: Lab) -> Run:
-        shop = with_limit(lab)
+        shop = open_shop(lab)
         batches = lab.scaled(size // BATCH_SIZE)
         orders = batches * BATCH_SIZE
-        deliveries = itertools.count(1)
 
         def run(_: float) -> Sample:
-            number = next(deliveries)
+            filled = shop.database.value(RESERVED)
             pgbench.repeat(shop.database, batch(clients=1), batches)
             check_sold(orders, backordered=shop.database.value(BACKORDERED))
-            shop.database.run(expect(number, orders))
+            shop.database.run(expect(filled, orders))
             shop.database.run("VACUUM ANALYZE")
             with lab.profiled():
                 start = time.perf_counter()
-                deliver(shop.database, f"SELECT stock.receive_inbound('{number}')")
+                deliver(shop.database, f"SELECT stock.receive_inbound('{filled}')")
                 took = time.perf_counter() - start
-            check_sold(number * orders, reserved=shop.database.value(RESERVED))
+            check_sold(filled + orders, reserved=shop.database.value(RESERVED))
             shop.audit()
             return {"ms": took * 1000}
 
@@ -175,17 +182,30 @@ GROUPS = [
         "fill",
         [
             Row("settle-small", "10,000, by `settle`", fill(10_000, by_settle)),
-            Row("settle-large", "100,000, by `settle`", fill(100_000, by_settle)),
+            Row(
+                "settle-large",
+                "100,000, by `settle`",
+                fill(100_000, by_settle, shared_shop),
+            ),
+            Row(
+                "settle-beside",
+                "10,000, by `settle`, in that same shop",
+                fill(10_000, by_settle, shared_shop),
+            ),
             Row("worker-small", "10,000, by the worker", fill(10_000, by_worker)),
             Row("worker-large", "100,000, by the worker", fill(100_000, by_worker)),
         ],
         [
             Target(
-                f"Time of {text} to fill 100,000 orders, against 10,000",
-                ratio(f"{name}-large", f"{name}-small", "ms"),
+                f"Time of {who} to fill 100,000 orders, against 10,000{where}",
+                ratio(large, small, "ms"),
                 at_most=12,
             )
-            for name, text in [("settle", "`settle`"), ("worker", "the worker")]
+            for who, where, large, small in [
+                ("`settle`", "", "settle-large", "settle-small"),
+                ("`settle`", " in the same shop", "settle-large", "settle-beside"),
+                ("the worker", "", "worker-large", "worker-small"),
+            ]
         ],
         metrics=("ms",),
     ),
