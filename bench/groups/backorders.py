@@ -73,22 +73,32 @@ def by_worker(database: Database, receive: str) -> None:
     wait_until("all are filled", lambda: database.value(BACKORDERED) == 0)
 
 
-def shared_shop(lab: Lab) -> Shop:
-    return lab.shared(with_limit)
+class FillShop:
+    """A shop, and how many of its orders should have been filled by now."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.shop = with_limit(lab)
+        self.filled = 0
+
+
+def shared_shop(lab: Lab) -> FillShop:
+    return lab.shared(FillShop)
 
 
 def fill(
     size: int,
     deliver: Callable[[Database, str], None],
-    open_shop: Callable[[Lab], Shop] = with_limit,
+    open_shop: Callable[[Lab], FillShop] = FillShop,
 ) -> Prepare:
     def prepare(lab: Lab) -> Run:
-        shop = open_shop(lab)
+        books = open_shop(lab)
+        shop = books.shop
         batches = lab.scaled(size // BATCH_SIZE)
         orders = batches * BATCH_SIZE
 
         def run(_: float) -> Sample:
-            filled = shop.database.value(RESERVED)
+            books.filled += orders
+            filled = books.filled
             pgbench.repeat(shop.database, batch(clients=1), batches)
             check_sold(orders, backordered=shop.database.value(BACKORDERED))
             shop.database.run(expect(filled, orders))
@@ -97,7 +107,7 @@ def fill(
                 start = time.perf_counter()
                 deliver(shop.database, f"SELECT stock.receive_inbound('{filled}')")
                 took = time.perf_counter() - start
-            check_sold(filled + orders, reserved=shop.database.value(RESERVED))
+            check_sold(filled, reserved=shop.database.value(RESERVED))
             shop.audit()
             return {"ms": took * 1000}
 
