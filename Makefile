@@ -4,12 +4,10 @@
 PG_CONFIG ?= pg_config
 
 STOCK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" stock.control)
-SQL_SOURCES := sql/assemble.pl sql/Script.pm $(filter-out sql/stock%,$(wildcard sql/*.sql)) \
-	sql/parts $(wildcard sql/parts/*.sql sql/updates/*/*.sql)
+SQL_SOURCES := sql/assemble.pl sql/Script.pm $(filter-out sql/stock--%,$(wildcard sql/*.sql)) sql/parts $(wildcard sql/parts/*.sql)
 INSTALL_SQL := sql/stock--$(STOCK_VERSION).sql
 UPDATE_STEPS := $(wildcard sql/updates/*.sql)
 UPDATE_SQL := $(UPDATE_STEPS:sql/updates/%.sql=sql/stock--%--$(STOCK_VERSION).sql)
-PREPARE_SQL := sql/stock_prepare_update.sql
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 
 EXTENSION = stock
@@ -17,7 +15,7 @@ MODULE_big = stock
 PGFILEDESC = "stock - inventory that cannot oversell"
 OBJS = $(SOURCES:.c=.o)
 DATA = $(wildcard sql/released/*.sql) examples/load_counts.sql
-DATA_built = $(INSTALL_SQL) $(UPDATE_SQL) $(PREPARE_SQL)
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 PG_CPPFLAGS = -Isrc -DSTOCK_VERSION='"$(STOCK_VERSION)"'
 override PG_CFLAGS += -fvisibility=hidden
 EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
@@ -54,9 +52,6 @@ $(INSTALL_SQL): $(SQL_SOURCES)
 
 $(UPDATE_SQL): sql/stock--%--$(STOCK_VERSION).sql: $(SQL_SOURCES) $(UPDATE_STEPS)
 	perl sql/assemble.pl $* >$@
-
-$(PREPARE_SQL): $(SQL_SOURCES)
-	perl sql/assemble.pl sql/updates/copy_0_1/ahead.sql >$@
 
 # An object is stale when a header, stock's version or the server's has changed.
 src/%.o: src/%.c stock.control src/.built-for-$(VERSION)

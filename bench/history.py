@@ -22,12 +22,10 @@ CREATE_SKUS = """
 
 # A key is as scattered as a random one, but can be found again from its number.
 ROUTINES = """
-    CREATE OR REPLACE FUNCTION key_of(n integer) RETURNS text
-    RETURN left(md5(n::text), 19);
+    CREATE FUNCTION key_of(n integer) RETURNS text RETURN left(md5(n::text), 19);
 
-    CREATE OR REPLACE PROCEDURE store_batch(done integer) LANGUAGE plpgsql AS $$
+    CREATE PROCEDURE store_batch(first integer) LANGUAGE plpgsql AS $$
     DECLARE
-        first CONSTANT integer := {start} + done;
         last CONSTANT integer := least(first + {batch}, {orders}) - 1;
         key text;
         fate text;
@@ -58,9 +56,9 @@ ROUTINES = """
     END $$"""
 
 LOAD = Workload(
-    f"""\\set done {BATCH_SIZE} * (:passes * {CORES} + :client_id)
+    f"""\\set first {BATCH_SIZE} * (:passes * {CORES} + :client_id)
     \\set passes :passes + 1
-    CALL store_batch(:done);""",
+    CALL store_batch(:first);""",
     clients=CORES,
     variables={"passes": 0},
 )
@@ -77,27 +75,23 @@ def check_fates(database: Database, orders: int, fate: str) -> None:
         raise Failure(f"the orders are {found}, but should be {expected}")
 
 
-def add(database: Database, numbers: range, skus: int, fate: str) -> None:
+def fill(database: Database, orders: int, skus: int, fate: str) -> Shop:
     """fate is SQL that gives order n's: pending, paying, paid, shipped or cancelled."""
+    shop = stock.install(database, [HOT], PLENTY)
+    for first in range(0, skus, SKUS_A_CALL):
+        database.run(CREATE_SKUS, first, min(first + SKUS_A_CALL, skus) - 1)
+    buyers = orders // ORDERS_A_BUYER
     database.run(
         ROUTINES.format(
             batch=BATCH_SIZE,
             hot=HOT,
-            start=numbers.start,
-            orders=numbers.stop,
+            orders=orders,
             skus=skus,
-            buyers=numbers.stop // ORDERS_A_BUYER,
+            buyers=buyers,
             fate=fate,
         )
     )
-    pgbench.repeat(database, LOAD, -(-len(numbers) // (BATCH_SIZE * CORES)))
-
-
-def fill(database: Database, orders: int, skus: int, fate: str) -> Shop:
-    shop = stock.install(database, [HOT], PLENTY)
-    for first in range(0, skus, SKUS_A_CALL):
-        database.run(CREATE_SKUS, first, min(first + SKUS_A_CALL, skus) - 1)
-    add(database, range(orders), skus, fate)
+    pgbench.repeat(database, LOAD, -(-orders // (BATCH_SIZE * CORES)))
     database.run("VACUUM ANALYZE")
     check_fates(database, orders, fate)
     return shop

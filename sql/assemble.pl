@@ -1,9 +1,9 @@
 #!/usr/bin/perl
 
-# Usage: sql/assemble.pl [RELEASE | FILE.sql] >SCRIPT
+# Usage: sql/assemble.pl [RELEASE] >SCRIPT
 #
 # Joins sql/parts into the install script, or into the script that updates RELEASE
-# to this version.  Given a file, it only expands that.
+# to this version.
 #
 # Parts 01 to 19 create the types and tables.  In their place an update has the
 # hand-written steps of sql/updates.  The other parts are the same in both scripts,
@@ -12,7 +12,6 @@
 # What follows the line {{definitions}} in a step runs after the views are replaced.
 #
 # {{NAME}} stands for the text of sql/NAME.sql, without the comment that it opens with.
-# {{NAME in SCHEMA}} is the same, with the tables of orders and movements in that schema.
 
 use strict;
 use warnings;
@@ -25,14 +24,7 @@ use Script;
 sub expand
 {
 	my ($text) = @_;
-	return $text =~ s/\{\{([\w\/]+)(?: in (\w+))?\}\}/included("$1", $2 \/\/ 'stock')/ger;
-}
-
-sub included
-{
-	my ($name, $schema) = @_;
-	my $text = read_file("$RealBin/$name.sql") =~ s/\A(?:--.*\n)+//r;
-	return expand($text =~ s/\bstock(?=\.(?:order_record|order_line|movement)\b)/$schema/gr);
+	return $text =~ s/\{\{([\w\/]+)\}\}/read_file("$RealBin\/$1.sql") =~ s{\A(?:--.*\n)+}{}r/ger;
 }
 
 # A comment has to name the parameters, because somebody else's function may have the same name.
@@ -58,10 +50,10 @@ sub update_from
 	  in_place(parts('[2-7]*')), (map { expand($_->[1] // '') } @halves), in_place(parts('[89]*'));
 }
 
-my ($source) = @ARGV;
+my ($release) = @ARGV;
 my @script =
-    !defined $source    ? (guard('CREATE EXTENSION stock'), parts('*'))
-  : $source =~ /\.sql$/ ? expand(read_file($source))
-  :                       (guard('ALTER EXTENSION stock UPDATE'), update_from($source));
+  defined $release
+  ? (guard('ALTER EXTENSION stock UPDATE'), update_from($release))
+  : (guard('CREATE EXTENSION stock'), parts('*'));
 print join "\n", @script;
 close STDOUT or die "cannot write the script: $!\n";

@@ -6,14 +6,13 @@ import re
 from bench import history
 from bench.lab import SERVER_SETTINGS, Lab
 from bench.plan import Group, Prepare, Row, Run, Target, highest
-from bench.postgres import Database, private_cluster
+from bench.postgres import private_cluster
 from bench.results import Sample
 from bench.system import ROOT, Failure, output_of, scratch_dir
 from bench.workloads import BATCH_SIZE
 
 ORDERS = 1_000_000
 SKUS = 10_000
-MEANWHILE = 20_000
 
 TOTALS = """SELECT (SELECT count(*) FROM stock.movements),
                    (SELECT count(*) FROM stock.payments),
@@ -51,22 +50,12 @@ class Server:
         os.sync()
 
 
-def copy_ahead(database: Database) -> None:
-    script = ROOT / "sql/stock_prepare_update.sql"
-    user = f"--username={database.cluster.user}"
-    output_of("psql", "-Xq", user, "-d", database.conninfo, "-f", script)
-
-
-def update(fate: str, prepared: bool = False) -> Prepare:
+def update(fate: str) -> Prepare:
     def prepare(lab: Lab) -> Run:
         server = lab.shared(Server)
         database = lab.cleanup.enter_context(server.cluster.database())
         orders = lab.scaled(ORDERS // BATCH_SIZE) * BATCH_SIZE
         shop = history.fill(database, orders, lab.scaled(SKUS), f"'{fate}'")
-        if prepared:
-            copy_ahead(database)
-            first, orders = orders, orders + lab.scaled(MEANWHILE)
-            history.add(database, range(first, orders), lab.scaled(SKUS), f"'{fate}'")
         before = database.rows(TOTALS)
 
         def run(_: float) -> Sample:
@@ -83,29 +72,26 @@ def update(fate: str, prepared: bool = False) -> Prepare:
     return prepare
 
 
-ROWS = [
-    Row(
-        f"{fate}-prepared" if prepared else fate,
-        f"1,000,000 {orders} orders{', copied ahead' if prepared else ''}",
-        update(fate, prepared),
-        once=True,
-    )
-    for prepared in (False, True)
-    for fate, orders in [("pending", "pending"), ("shipped", "paid and shipped")]
-]
-
 GROUPS = [
     Group(
         "update",
-        ROWS,
+        [
+            Row("pending", "1,000,000 pending orders", update("pending"), once=True),
+            Row(
+                "shipped",
+                "1,000,000 paid and shipped orders",
+                update("shipped"),
+                once=True,
+            ),
+        ],
         [
             Target(
-                f"Updating the extension with {row.label}",
-                highest(row.name, "seconds"),
+                f"Updating the extension with 1,000,000 {orders} orders",
+                highest(row, "seconds"),
                 at_most=10,
                 unit=" s",
             )
-            for row in ROWS
+            for row, orders in [("pending", "pending"), ("shipped", "paid and shipped")]
         ],
         metrics=("seconds",),
         timed=False,

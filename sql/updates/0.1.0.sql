@@ -14,7 +14,11 @@ LOCK stock.item, stock.order_record, stock.movement;
 -- These would outlast the script, to the end of the caller's transaction.
 CREATE TABLE stock.setting_0_1 AS
 SELECT name, value, current_setting(name) AS earlier
-FROM {{updates/copy_0_1/settings}};
+FROM (SELECT name, greatest(setting::integer, 256 * 1024)::text FROM pg_settings WHERE name = 'maintenance_work_mem'
+      UNION ALL
+      VALUES ('jit', 'off'),
+             ('default_statistics_target', '10') -- a small sample will do until autovacuum takes a full one
+     ) s (name, value);
 SELECT set_config(name, value, true) FROM stock.setting_0_1;
 
 -- What a DBA has added to the old tables goes with them.
@@ -43,51 +47,18 @@ BEGIN
 END
 $$;
 
--- stock_prepare_update.sql may have made the copy already.
-DO $$
-DECLARE
-    flaw text;
-BEGIN
-    IF {{updates/copy_0_1/exists}} THEN
-        IF (SELECT pg_get_userbyid(nspowner) <> current_user FROM pg_namespace WHERE nspname = 'stock_0_2') THEN
-            flaw := 'another role made it';
-        ELSIF pg_current_xact_id()::text::bigint - (SELECT xid::text::bigint FROM stock_0_2.horizon) > 1000000000 THEN
-            flaw := 'it is too old';
-        ELSE
-            {{updates/copy_0_1/catch_up}}
-            IF ((SELECT count(*) FROM stock.order_record), (SELECT count(*) FROM stock.movement))
-               = (SELECT count(*), count(movement_id) + (SELECT count(movement_id) FROM stock_0_2.order_line)
-                                                      + (SELECT count(*) FROM stock_0_2.movement)
-                  FROM stock_0_2.order_record) THEN
-                RETURN;
-            END IF;
-            flaw := 'rows have been pruned or deleted since';
-        END IF;
-        RAISE WARNING 'the update cannot use the prepared copy, and makes a new one: %', flaw;
-        {{updates/copy_0_1/discard}}
-    END IF;
-    {{updates/copy_0_1/make}}
-END
-$$;
-
 -- The views use the old tables until they are replaced.
 CREATE SCHEMA stock_0_1;
 ALTER TABLE stock.order_record SET SCHEMA stock_0_1;
 ALTER TABLE stock.movement SET SCHEMA stock_0_1;
 
--- Joining the extension anew, the tables count as this script's, and lose any default privileges.
-DO $$
-DECLARE
-    name text;
-BEGIN
-    FOREACH name IN ARRAY '{order_record, order_line, movement}'::text[] LOOP
-        EXECUTE format('ALTER EXTENSION stock DROP TABLE stock_0_2.%1$I; ALTER TABLE stock_0_2.%1$I SET SCHEMA stock;
-                        ALTER EXTENSION stock ADD TABLE stock.%1$I', name);
-    END LOOP;
-END
-$$;
-DROP TABLE stock_0_2.horizon;
-DROP SCHEMA stock_0_2;
+{{parts/15_history}}
+CREATE FUNCTION stock_0_1.copy(paid stock.order_status, cancelled stock.order_status) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_copy_from_0_1';
+SELECT stock_0_1.copy('paid', 'cancelled');
+DROP FUNCTION stock_0_1.copy;
+{{parts/16_history_indexes}}
+ANALYZE stock.order_record, stock.order_line, stock.movement;
 
 ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean, SET (fillfactor = 45);
 ALTER TABLE stock.request ADD inbound_key text COLLATE "C";

@@ -167,7 +167,8 @@ sub check_users_objects_stay
 	$dbh->do(
 		q{CREATE VIEW on_view AS SELECT sku FROM stock.levels;
 		  CREATE FUNCTION on_function() RETURNS bigint RETURN stock.available('print'::text);
-		  GRANT EXECUTE ON FUNCTION stock.audit TO guest});
+		  GRANT EXECUTE ON FUNCTION stock.audit TO guest;
+		  ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest});
 	my $before = neighbours_privileges($dbh);
 	is(failure_of($dbh, "ALTER EXTENSION $extension UPDATE"), 'no error', "$extension updates in a shared schema");
 	is_deeply(neighbours_privileges($dbh), $before, "the neighbour's objects and privileges stay");
@@ -176,58 +177,72 @@ sub check_users_objects_stay
 			        FROM on_view WHERE sku = 'print'}),
 		'47|1',
 		"so do users' views, functions and grants");
+	is( rows_of(
+			$dbh, q{SELECT bool_or(has_table_privilege('guest', to_regclass(name), 'SELECT'))
+			        FROM unnest('{stock.order_record, stock.pick_list}'::text[]) name}),
+		0,
+		'default privileges open nothing new');
 	return;
 }
 
-sub check_damaged_ledger_stays
+sub check_damage_is_not_hidden
 {
 	my ($node) = @_;
 	my $ledger = 'SELECT id, sku, kind, reserved_delta FROM stock.movements ORDER BY id';
 	$node->safe_psql('postgres', 'CREATE DATABASE damaged TEMPLATE old');
-	my $before = $node->safe_psql('damaged', "DELETE FROM stock.order_record WHERE order_key = 'pending'; $ledger");
+	my $dbh      = connect_to($node, dbname => 'damaged', AutoCommit => 0);
+	my %error_of = (
+		q{DELETE FROM stock.item WHERE sku = 'mug'}                              => qr/is missing from stock\.item/,
+		q{UPDATE stock.order_record SET lines = '{1}' WHERE order_key = 'paying'} => qr/"paying" has malformed lines/,
+		q{ALTER TABLE stock.movement RENAME line TO number}   => qr/does not match.*Column "line" of table "movement"/s,
+		q{SET TRANSACTION ISOLATION LEVEL REPEATABLE READ} => qr/must run at READ COMMITTED/);
+	for my $damage (sort keys %error_of)
+	{
+		$dbh->do($damage);
+		like(eval { $dbh->do('ALTER EXTENSION stock UPDATE') } // $@, $error_of{$damage}, "no update after $damage");
+		$dbh->rollback;
+	}
+
+	my $before = $node->safe_psql(
+		'damaged', qq{DELETE FROM stock.order_record WHERE order_key = 'pending';
+		UPDATE stock.movement SET available_delta = -99, reserved_delta = 99 WHERE (order_key, line) = ('paying', 1);
+		$ledger});
 	is($node->safe_psql('damaged', "ALTER EXTENSION stock UPDATE; $ledger"),
-		$before, 'the ledger keeps the movements of an order that was deleted by hand');
+		$before, 'the ledger keeps the movements that no longer fit an order');
 	return;
 }
 
-sub check_copy_made_ahead
+# The orders are stored 3,000 times, out of the order of their ids, and the script is left 1 MB to work in.
+sub check_history_beyond_memory
 {
-	my ($node) = @_;
-	my $prepare = slurp_file('sql/stock_prepare_update.sql');
-	my $update  = 'ALTER EXTENSION stock UPDATE';
-	my $errors  = sub { ($node->psql(@_))[2] };
-	$node->safe_psql('postgres', 'CREATE ROLE dba SUPERUSER');
-	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE old") for qw(ahead generous two_admins taken stale);
-
-	$node->safe_psql('ahead', $_) for $prepare, "\\set discard on\n$prepare";
-	is_deeply(catalog($node, 'ahead'), catalog($node, 'old'), 'a copy is discarded without a trace');
-	like($errors->('ahead', "BEGIN ISOLATION LEVEL REPEATABLE READ; $update"),
-		qr/must run at READ COMMITTED/, 'the update refuses a snapshot from before its locks');
-
-	is($errors->('ahead', "$prepare$prepare$update"), '', 'a copy is made ahead twice, and used');
-	is_deeply(catalog($node, 'ahead'), catalog($node, 'fresh'), "the catalog equals a fresh install's");
-	like($errors->('ahead', $prepare), qr/is for stock 0\.1\.0, and database "ahead" has stock/, 'there is no later copy');
-
+	my ($node, $server) = @_;
+	$node->safe_psql('postgres', 'CREATE DATABASE large TEMPLATE old');
 	$node->safe_psql(
-		'generous', qq{ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest;
-		ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC;
-		$prepare ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM guest});
-	unlike(run_in('.', qw(pg_dump --dbname), $node->connstr('generous')), qr/stock_0_2/, 'a dump does not name the copy');
-	is( $node->safe_psql(
-			'generous', qq{SELECT has_schema_privilege('guest', 'stock_0_2', 'USAGE');
-			$update; SELECT has_table_privilege('guest', 'stock.order_record', 'SELECT')}),
-		"f\nf",
-		'default privileges open it to nobody');
-	like($errors->('two_admins', "SET ROLE dba; $prepare RESET ROLE; $update"),
-		qr/makes a new one: another role made it/, "another superuser's copy is not used");
-	like($errors->('taken', "CREATE SCHEMA stock_0_2; $update"),
-		qr/schema "stock_0_2" already exists/, "nor is a user's schema of that name");
+		'large', q{
+		CREATE TABLE o AS SELECT r.*, n FROM stock.order_record r, generate_series(1, 3000) n;
+		CREATE TABLE m AS SELECT r.*, n FROM stock.movement r, generate_series(1, 3000) n WHERE order_id IS NOT NULL;
+		UPDATE o SET id = id + 1000 * n, order_key = order_key || ' ' || n;
+		UPDATE m SET id = id + 1000 * n, order_key = order_key || ' ' || n, order_id = order_id + 1000 * n, actor = n / 7;
+		ALTER TABLE o DROP n;
+		ALTER TABLE m DROP n;
+		INSERT INTO stock.order_record SELECT * FROM o ORDER BY md5(id::text);
+		INSERT INTO stock.movement SELECT * FROM m ORDER BY md5(id::text)});
+	my $columns = { view_columns($node, 'large')->%{qw(stock.orders stock.order_lines stock.movements)} };
+	my $before  = view_rows($node, 'large', $columns);
 
-	$node->safe_psql('stale', $prepare);
-	$node->stop;
-	run_in('.', qw(pg_resetwal --epoch 1), $node->data_dir);
-	$node->start;
-	like($errors->('stale', $update), qr/makes a new one: it is too old/, 'nor one from before ids came round again');
+	my $share       = run_in('.', $server->{pg_config}, '--sharedir');
+	my ($installed) = glob "$share/extension/stock--0.1.0--*.sql";
+	my $script      = slurp_file($installed);
+	write_file($installed, $script =~ s/256 \* 1024/0/r);
+	$node->safe_psql('large', q{SET maintenance_work_mem = '1MB'; ALTER EXTENSION stock UPDATE});
+	write_file($installed, $script);
+
+	is_deeply(view_rows($node, 'large', $columns), $before, 'a history that takes several passes shows what it did');
+	is( $node->safe_psql(
+			'large', q{SELECT count(*) FROM stock.movement WHERE kind = 'reserve';
+			SELECT count(*) * 64 > 1024 * 1024 FROM stock.movements WHERE kind = 'reserve'}),
+		"0\nt",
+		'and each line stands for its placement');
 	return;
 }
 
@@ -274,8 +289,8 @@ for my $commit (releases())
 		my $node    = check_upgrade("from_$commit", $server, $release, commit_checkout());
 		$node->safe_psql('postgres', 'CREATE ROLE neighbour; CREATE ROLE guest; CREATE DATABASE shared TEMPLATE old');
 		check_users_objects_stay(connect_to($node, dbname => 'shared'), 'stock');
-		check_damaged_ledger_stays($node);
-		check_copy_made_ahead($node);
+		check_damage_is_not_hidden($node);
+		check_history_beyond_memory($node, $server);
 		check_router_upgrade($node, version_of("$release/stock.control"));
 		$node->stop;
 	};

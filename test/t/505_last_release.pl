@@ -161,41 +161,16 @@ sub restore_as_documented
 	return [ run_in($dir, 'sh', '-c', "exec 2>&1\n$commands") =~ /ERROR: +(.*)/g ];
 }
 
-# Runs the command of docs/install.md, while an order that was placed before it has yet to commit.
-sub copy_ahead_as_documented
-{
-	my ($command) = slurp_file('docs/install.md') =~ /^### Shorten the outage\n.*?^```sh\n(.*?)^```/ms;
-	my $buyer = connect_to($node, dbname => 'filled', AutoCommit => 0);
-	$buyer->do(q{SELECT stock.create_item('early', 1, 'crowd'), stock.place_order('early', 'early', shop => 'crowd')});
-	$node->safe_psql('filled', 'SELECT pg_current_xact_id()');
-	local @ENV{qw(PGHOST PGPORT)} = ($node->host, $node->port);
-	is(run_in($dir, 'sh', '-c', "exec 2>&1\n$command" =~ s/\bshop\b/filled/r), '', 'the copy is made ahead');
-	$buyer->commit;
-	return;
-}
-
-sub warnings_of_update
-{
-	my ($dbname) = @_;
-	$node->psql($dbname, 'ALTER EXTENSION stock UPDATE', stderr => \my $warnings, on_error_die => 1);
-	return $warnings;
-}
-
 $node->safe_psql('postgres', join ';', map { "CREATE ROLE $_ LOGIN" } qw(reader seller keeper guest clerk));
 my $users_objects = slurp_file('test/upgrade/users_objects.sql');
 
 model_agrees('the release is filled by its model', create_shard($node, 'filled'), 'fill');
-copy_ahead_as_documented();
-model_agrees('the release goes on selling', $node->connstr('filled'), 'trade');
 add_crowd();
 check_data_is_rich() unless $ENV{SEED};
 $node->safe_psql('filled', $users_objects);
 my $shop = remember('filled');
 
-$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE filled") for qw(shard pruned);
-$node->safe_psql('pruned',   q{SELECT stock.prune('1 ms')});
-my $pruned = remember('pruned');
-
+$node->safe_psql('postgres', 'CREATE DATABASE shard TEMPLATE filled');
 create_router($node, 'router', [ $node->connstr('shard') ])->disconnect;
 $node->safe_psql('router', $users_objects);
 my $router = remember('router');
@@ -218,15 +193,9 @@ subtest "the release's install scripts are installed with this tree" => sub {
 };
 
 subtest 'its data directory' => sub {
-	is(warnings_of_update('filled'), '', 'the update uses the copy that was made ahead');
+	$node->safe_psql('filled', 'ALTER EXTENSION stock UPDATE');
 	is_unchanged('filled', $shop);
 	business_goes_on('filled', $shop);
-};
-
-subtest 'its data directory, pruned after the copy' => sub {
-	like(warnings_of_update('pruned'), qr/makes a new one: rows have been pruned/, 'the update starts again');
-	is_unchanged('pruned', $pruned);
-	audit_is_empty($node, 'the audit is empty', 'pruned');
 };
 
 subtest 'its dump, restored as any other' => sub {

@@ -1,7 +1,6 @@
 """Runs a release's own model test, which must be on PYTHONPATH, across an update.
 
   fill    plays on the release, and saves the model with all its orders still open
-  trade   plays some more on the release, without pruning, and saves the model again
   resume  goes on with that model, through the users' objects in the schema app
   rounds  plays the usual rounds on an empty database
 
@@ -191,12 +190,6 @@ def fill(options):
     options.state.write_bytes(pickle.dumps((signatures, shops)))
 
 
-def trade(options):
-    signatures, shops = pickle.loads(options.state.read_bytes())
-    LongRound(options, ByPosition(options.dsn, signatures), shops).trade(50)
-    options.state.write_bytes(pickle.dumps((signatures, shops)))
-
-
 def resume(options):
     signatures, shops = pickle.loads(options.state.read_bytes())
     play = LongRound(options, ByPosition(options.dsn, signatures, "app"), shops)
@@ -222,7 +215,7 @@ def play_rounds(options):
 
 
 def main():
-    actions = {"fill": fill, "trade": trade, "resume": resume, "rounds": play_rounds}
+    actions = {"fill": fill, "resume": resume, "rounds": play_rounds}
     parser = rounds.option_parser(__doc__)
     rounds.add_round_options(parser)
     parser.add_argument("action", choices=actions)
