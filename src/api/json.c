@@ -19,11 +19,28 @@
 /* As much of an unknown field's name as a message shows */
 #define SHOWN_BYTES 64
 
+#define LARGE_DOCUMENT_BYTES 8192
+#define WORK_BYTES_PER_BYTE 32
+#define MOST_KEPT_BYTES ((size_t) 8 * 1024 * 1024)
+
 static const Flaw *
 must_be(const Json *json, const char *what)
 {
 	return json_given(json) ? flaw_of(ERRCODE_INVALID_PARAMETER_VALUE, psprintf("must be %s", what))
 							: &flaw_null;
+}
+
+/*
+ * The GNU C library returns a call's memory to the kernel afterwards, and the next call has to
+ * fault it in again.  It keeps up to twice the largest block that has been freed, though.  So this
+ * frees one that is about as large as the work on the document will need, and costs nothing
+ * untouched.
+ */
+static void
+have_memory_kept(size_t document_bytes)
+{
+	if (document_bytes >= LARGE_DOCUMENT_BYTES)
+		pfree(palloc(Min(document_bytes * WORK_BYTES_PER_BYTE, MOST_KEPT_BYTES / 2)));
 }
 
 Json
@@ -35,6 +52,7 @@ json_of_argument(Argument arg, size_t most_bytes)
 	{
 		Jsonb *jsonb = (Jsonb *) arg_varlena(arg, most_bytes);
 
+		have_memory_kept(VARSIZE(jsonb));
 		if (!JsonbExtractScalar(&jsonb->root, &json.value))
 			JsonbToJsonbValue(jsonb, &json.value);
 	}
@@ -169,14 +187,31 @@ json_sku(const Json *json, const char **sku)
 	return checked_name(json, check_sku, sku);
 }
 
+/* Most quantities are, and need not be printed to be read. */
+static bool
+is_plain_integer(const Json *json, int64 *integer)
+{
+	bool too_large = false;
+
+	if (json->value.type != jbvNumeric ||
+		DatumGetInt32(
+			DirectFunctionCall1(numeric_scale, NumericGetDatum(json->value.val.numeric))) != 0)
+		return false;
+	*integer = numeric_int4_opt_error(json->value.val.numeric, &too_large);
+	return !too_large;
+}
+
 const Flaw *
 json_units(const Json *json, int64 least, int64 *units)
 {
 	const char *what = "a whole number or a string of digits";
 	const char *text = "";
 	size_t length = 0;
-	const Flaw *flaw = string_or_whole_number(json, what, &text, &length);
+	const Flaw *flaw;
 
+	if (is_plain_integer(json, units))
+		return check_units(*units, least);
+	flaw = string_or_whole_number(json, what, &text, &length);
 	if (flaw != NULL)
 		return flaw;
 	if (json->value.type == jbvNumeric && text[0] == '-')

@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #define LONGEST_REST 255
+#define CACHE_LINE_BYTES 64
 
 typedef struct Probe
 {
@@ -142,6 +143,33 @@ step(Probe *probe, Page page)
 }
 
 /*
+ * A leaf is seldom in the processor's cache, and a search would wait for a dozen pieces of it in
+ * turn.  Asking for all of it at once takes less time.
+ */
+static inline void
+prefetch(const char *page)
+{
+#ifdef __GNUC__
+#pragma GCC unroll 16
+	for (int at = 0; at < BLCKSZ; at += CACHE_LINE_BYTES)
+		__builtin_prefetch(page + at);
+#endif
+}
+
+/* Locked for reading */
+static Buffer
+read_page(Relation index, BlockNumber block, bool is_leaf)
+{
+	Buffer buffer = ReadBuffer(index, block);
+
+	if (is_leaf)
+		prefetch(BufferGetPage(buffer));
+	_bt_lockbuf(index, buffer, BT_READ);
+	_bt_checkpage(index, buffer);
+	return buffer;
+}
+
+/*
  * A batch asks for keys that lie close together, so the last key's parent page often leads to the
  * next one's leaf too.  Its copy is as good as the page to a reader who pauses before going down:
  * a leaf that is deleted meanwhile is not reused while the statement's snapshot lives.
@@ -158,12 +186,7 @@ first_page(Probe *probe, const Trail *trail)
 		if (BlockNumberIsValid(next) && next != opaque->btpo_next &&
 			(P_LEFTMOST(opaque) ||
 			 next != BTreeTupleGetDownLink(tuple_at(trail->parent, P_FIRSTDATAKEY(opaque)))))
-		{
-			Buffer buffer = ReadBuffer(probe->index, next);
-
-			_bt_lockbuf(probe->index, buffer, BT_READ);
-			return buffer;
-		}
+			return read_page(probe->index, next, true);
 		probe->unsure = false;
 	}
 	return compat_btree_root(probe->index);
@@ -220,8 +243,11 @@ index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likel
 		trail->is_good = false;
 	while ((next = step(&probe, BufferGetPage(buffer))) != InvalidBlockNumber)
 	{
+		bool to_leaf = opaque_of(BufferGetPage(buffer))->btpo_level == 1;
+
 		follow(trail, BufferGetPage(buffer), next);
-		buffer = _bt_relandgetbuf(probe.index, buffer, next, BT_READ);
+		_bt_relbuf(probe.index, buffer);
+		buffer = read_page(probe.index, next, to_leaf);
 	}
 	_bt_relbuf(probe.index, buffer);
 	trail->index = probe.index;

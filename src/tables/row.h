@@ -84,4 +84,9 @@ extern void row_update(Row *record);
 extern void row_delete(Row *record);
 extern void table_announce_change(TableId table);
 
+/* entries.c */
+
+extern void entries_postpone(TableId table);
+extern void entries_catch_up(TableId table);
+
 #endif

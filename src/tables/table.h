@@ -36,6 +36,7 @@ typedef struct Table
 	Relation *indexes; /* in the binding's order, opened on first use */
 	IndexInfo **infos; /* the same, for BRIN indexes that have been written to */
 	Summarized summarized;
+	List **postponed; /* the entries that each index has yet to get, or NULL */
 	Trail trail;
 	TupleTableSlot *slot; /* made on first use */
 } Table;
@@ -66,6 +67,9 @@ extern void raise_conflict(void);
 /* btree.c */
 extern void index_aim_at_end(Relation index, Aim *aim);
 extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest);
+
+/* entries.c */
+extern void entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summaries);
 
 /* recycle.c */
 extern void recycle_later(Relation rel, BlockNumber block);

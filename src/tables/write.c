@@ -2,14 +2,13 @@
  * write.c
  *		Inserting, updating and deleting rows.
  *
- * A plain table is written directly, with its constraints checked and its
- * indexes kept up here.  Any other goes through SQL, so that the triggers and
+ * A plain table is written directly, with its constraints checked here and its
+ * indexes kept up by entries.c.  Any other goes through SQL, so that the triggers and
  * indexes that a DBA adds take effect.  So does a row that breaks a constraint,
  * which gets it the server's own error.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -63,78 +62,6 @@ meets_constraints(const Table *table)
 	return true;
 }
 
-/* Whether a BRIN index has just been told the same of this page, as happens in a batch */
-static bool
-is_summarized(Table *table, const BoundIndex *index, ItemPointer tid, const Datum *values,
-			  const bool *nulls)
-{
-	Summarized news = {index, ItemPointerGetBlockNumber(tid), 0, {0}};
-	bool same;
-
-	for (int i = 0; i < index->info->ii_NumIndexAttrs; i++)
-	{
-		if (i == MAX_KEY_COLUMNS ||
-			!TupleDescAttr(table->rel->rd_att, index->info->ii_IndexAttrNumbers[i] - 1)->attbyval)
-			return false;
-		news.nulls |= nulls[i] ? 1 << i : 0;
-		news.values[i] = nulls[i] ? 0 : values[i];
-	}
-	same = news.index == table->summarized.index && news.block == table->summarized.block &&
-		   news.nulls == table->summarized.nulls &&
-		   memcmp(news.values, table->summarized.values, sizeof(news.values)) == 0;
-	table->summarized = news;
-	return same;
-}
-
-static inline bool
-belongs_in(const Binding *binding, const BoundIndex *index)
-{
-	const TupleTableSlot *slot = binding->slot;
-
-	if (index->guard >= 0 &&
-		(slot->tts_isnull[index->guard] ||
-		 (index->guard_is_flag && !DatumGetBool(slot->tts_values[index->guard]))))
-		return false;
-	return ExecQual(index->predicate, binding->econtext);
-}
-
-static void
-insert_index_entries(Table *table, ItemPointer tid, CmdType command, bool only_summaries)
-{
-	const TupleTableSlot *slot = table->binding->slot;
-
-	for (int position = 0; position < table->binding->nindexes; position++)
-	{
-		BoundIndex *index = &table->binding->indexes[position];
-		Datum values[INDEX_MAX_KEYS];
-		bool nulls[INDEX_MAX_KEYS];
-
-		/*
-		 * No update changes a unique key of ours.  Checking it again would visit
-		 * every dead version of the row, which makes a long transaction quadratic.
-		 */
-		bool same_key = command == CMD_UPDATE && index->own && index->info->ii_Unique;
-		IndexUniqueCheck check =
-			index->info->ii_Unique && !same_key ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
-
-		if ((only_summaries && !index->summarizes) || !belongs_in(table->binding, index))
-			continue;
-		for (int i = 0; i < index->info->ii_NumIndexAttrs; i++)
-		{
-			values[i] = slot->tts_values[index->info->ii_IndexAttrNumbers[i] - 1];
-			nulls[i] = slot->tts_isnull[index->info->ii_IndexAttrNumbers[i] - 1];
-		}
-		if (index->summarizes && is_summarized(table, index, tid, values, nulls))
-			continue;
-		if (!index->summarizes)
-			index_aim_at_end(call_index(table, position), &index->aim);
-
-		/* An order has too few versions to be worth a search for dead ones before a split. */
-		(void) index_insert(call_index(table, position), values, nulls, tid, table->rel, check,
-							same_key && table->id != TABLE_ORDER, call_index_info(table, position));
-	}
-}
-
 static void
 write_directly(Table *table, CmdType command, Row *record, HeapTuple tuple)
 {
@@ -146,7 +73,7 @@ write_directly(Table *table, CmdType command, Row *record, HeapTuple tuple)
 	else
 		summaries_changed = compat_heap_update(table->rel, &record->tid, tuple);
 	if (!HeapTupleIsHeapOnly(tuple) || summaries_changed)
-		insert_index_entries(table, &tuple->t_self, command, HeapTupleIsHeapOnly(tuple));
+		entries_insert(table, &tuple->t_self, command, HeapTupleIsHeapOnly(tuple));
 	if (command == CMD_UPDATE && table->id == TABLE_ORDER)
 		recycle_later(table->rel, ItemPointerGetBlockNumber(&record->tid));
 	record->tid = tuple->t_self;

@@ -228,6 +228,7 @@ claim_keys(const char *shop, Import *imports, int count)
 		turns[nturns++] = turn_of(import);
 	}
 	qsort(turns, nturns, sizeof(Turn), compare_turns);
+	entries_postpone(TABLE_ORDER);
 	for (int i = 0; i < nturns; i++)
 	{
 		Import *import = turns[i].import;
@@ -239,6 +240,7 @@ claim_keys(const char *shop, Import *imports, int count)
 							  : claim(import);
 		last = import->receipt.order != NULL ? import->receipt.order : last;
 	}
+	entries_catch_up(TABLE_ORDER);
 	return (Turns){nturns, turns};
 }
 

@@ -341,6 +341,8 @@ claim_keys(Attempt *attempts, int count)
 	for (int i = 0; i < count; i++)
 		sorted[i] = &attempts[i];
 	qsort(sorted, count, sizeof(Attempt *), compare_attempts);
+	if (count > 1)
+		entries_postpone(TABLE_ORDER);
 	for (int i = 0; i < count; i++)
 	{
 		Attempt *attempt = sorted[i];
@@ -353,6 +355,8 @@ claim_keys(Attempt *attempts, int count)
 		else if (attempt->key->state == KEY_FREE)
 			probe_key(attempt);
 	}
+	if (count > 1)
+		entries_catch_up(TABLE_ORDER);
 }
 
 static void
