@@ -11,12 +11,17 @@
 #include "utils/datum.h"
 #include "utils/rel.h"
 
-typedef struct Postponed
+/* Postponed entries that have one key, and their rows in ascending order */
+typedef struct Run
 {
-	ItemPointerData tid;
-	bool nulls[MAX_KEY_COLUMNS];
 	Datum values[MAX_KEY_COLUMNS];
-} Postponed;
+	bool nulls[MAX_KEY_COLUMNS];
+	int count;
+	int room;
+	ItemPointerData tids[FLEXIBLE_ARRAY_MEMBER];
+} Run;
+
+#define RUN_SIZE(room) (offsetof(Run, tids) + (room) * sizeof(ItemPointerData))
 
 /* Whether a BRIN index has just been told the same of this page, as happens in a batch */
 static bool
@@ -65,23 +70,82 @@ insert_entry(Table *table, int position, Datum *values, bool *nulls, ItemPointer
 						unchanged, call_index_info(table, position));
 }
 
+static inline Form_pg_attribute
+column_of(const Table *table, const IndexInfo *info, int i)
+{
+	return TupleDescAttr(table->rel->rd_att, info->ii_IndexAttrNumbers[i] - 1);
+}
+
+static bool
+continues(const Table *table, const IndexInfo *info, Run *run, const Datum *values,
+		  const bool *nulls, ItemPointer tid)
+{
+	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
+	{
+		Form_pg_attribute column = column_of(table, info, i);
+
+		if (nulls[i] != run->nulls[i] ||
+			(!nulls[i] && values[i] != run->values[i] &&
+			 !datumIsEqual(values[i], run->values[i], column->attbyval, column->attlen)))
+			return false;
+	}
+	return ItemPointerCompare(&run->tids[run->count - 1], tid) < 0;
+}
+
+static Run *
+begin_run(const Table *table, const IndexInfo *info, const Datum *values, const bool *nulls)
+{
+	Run *run = palloc(RUN_SIZE(1));
+
+	*run = (Run){.room = 1};
+	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
+	{
+		Form_pg_attribute column = column_of(table, info, i);
+
+		run->nulls[i] = nulls[i];
+		run->values[i] = nulls[i] ? 0 : datumCopy(values[i], column->attbyval, column->attlen);
+	}
+	return run;
+}
+
 static void
 postpone(Table *table, int position, const Datum *values, const bool *nulls, ItemPointer tid)
 {
 	const IndexInfo *info = table->binding->indexes[position].info;
-	Postponed *entry = palloc(sizeof(Postponed));
+	List **runs = &table->postponed[position];
+	Run *run;
 
-	entry->tid = *tid;
-	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
+	if (*runs == NIL || !continues(table, info, llast(*runs), values, nulls, tid))
+		*runs = lappend(*runs, begin_run(table, info, values, nulls));
+	run = llast(*runs);
+	if (run->count == run->room)
 	{
-		Form_pg_attribute column =
-			TupleDescAttr(table->rel->rd_att, info->ii_IndexAttrNumbers[i] - 1);
-
-		entry->nulls[i] = nulls[i];
-		entry->values[i] =
-			nulls[i] || column->attbyval ? values[i] : datumCopy(values[i], false, column->attlen);
+		run->room *= 4;
+		llast(*runs) = run = repalloc(run, RUN_SIZE(run->room));
 	}
-	table->postponed[position] = lappend(table->postponed[position], entry);
+	run->tids[run->count++] = *tid;
+}
+
+/* A run that is cut short has filled its page, which the server's next entry splits. */
+static void
+insert_run(Table *table, int position, Run *run)
+{
+	int done = 0;
+
+	while (done < run->count)
+	{
+		int added = 0;
+		int singly;
+
+		CHECK_FOR_INTERRUPTS();
+		if (run->count - done >= SHORTEST_RUN)
+			added = run_insert(call_index(table, position), table->rel, run->values, run->nulls,
+							   &run->tids[done], run->count - done);
+		done += added;
+		for (singly = added > 0 ? 1 : SHORTEST_RUN; singly > 0 && done < run->count; singly--)
+			insert_entry(table, position, run->values, run->nulls, &run->tids[done++],
+						 UNIQUE_CHECK_NO, false);
+	}
 }
 
 /* For the row whose values are in the binding's slot */
@@ -128,10 +192,7 @@ entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summari
 
 /*
  * Until entries_catch_up(), the call can find the table's new rows only by their unique keys.
- *
- * Orders go to the end of their other indexes, which the server reaches without a search.  That
- * fails for the earlier of two batches while both write there.  Entries that come in one burst
- * seldom meet another's, and find their page still in the processor's cache.
+ * Their other entries then come in one burst, in which those with one key can be added together.
  */
 void
 entries_postpone(TableId id)
@@ -151,13 +212,7 @@ entries_catch_up(TableId id)
 		ListCell *cell;
 
 		foreach (cell, table->postponed[position])
-		{
-			Postponed *entry = lfirst(cell);
-
-			CHECK_FOR_INTERRUPTS();
-			insert_entry(table, position, entry->values, entry->nulls, &entry->tid, UNIQUE_CHECK_NO,
-						 false);
-		}
+			insert_run(table, position, lfirst(cell));
 	}
 	table->postponed = NULL;
 }

@@ -71,6 +71,12 @@ extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemP
 /* entries.c */
 extern void entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summaries);
 
+/* run.c.  Fewer entries are added sooner one by one. */
+#define SHORTEST_RUN 12
+
+extern int run_insert(Relation index, Relation rel, Datum *values, bool *nulls,
+					  ItemPointerData *tids, int count);
+
 /* recycle.c */
 extern void recycle_later(Relation rel, BlockNumber block);
 
