@@ -66,9 +66,11 @@ fill_leaf(Relation index, BTInsertStateData *place, ItemPointerData *tids, int c
 	OffsetNumber offset = _bt_binsrch_insert(index, place);
 
 	count = Min(count, (int) (PageGetExactFreeSpace(page) / (place->itemsz + sizeof(ItemIdData))));
-	if (count < SHORTEST_RUN || place->postingoff != 0 ||
+	if (count < SHORTEST_RUN ||
 		(needs_image(page, offset) && count * (place->itemsz + RECORD_BYTES) < BLCKSZ))
 		return 0;
+
+	/* If the first lies within a posting list, that list is at the offset, and this fails too. */
 	place->itup_key->scantid = &tids[count - 1];
 	if (!comes_before(index, place->itup_key, page, offset))
 		return 0;
