@@ -86,7 +86,7 @@ extern void table_announce_change(TableId table);
 
 /* entries.c */
 
-extern void entries_postpone(TableId table);
-extern void entries_catch_up(TableId table);
+extern void entries_postpone(TableId id);
+extern void entries_catch_up(TableId id);
 
 #endif
