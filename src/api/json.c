@@ -187,7 +187,7 @@ json_sku(const Json *json, const char **sku)
 	return checked_name(json, check_sku, sku);
 }
 
-/* Most quantities are, and need not be printed to be read. */
+/* Most quantities are small integers, which can be read without printing them. */
 static bool
 is_plain_integer(const Json *json, int64 *integer)
 {

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/generic_xlog.h"
+#include "access/xlog.h"
 #include "storage/predicate.h"
 #include "tables/compat.h"
 #include "tables/table.h"
@@ -92,7 +93,9 @@ run_insert(Relation index, Relation rel, Datum *values, bool *nulls, ItemPointer
 
 	entry->t_tid = tids[0];
 	place.itup_key = _bt_mkscankey(index, entry);
-	if (place.itup_key->heapkeyspace)
+
+	/* The check of a generic record's replay would take a B-tree's hints for damage. */
+	if (place.itup_key->heapkeyspace && !wal_consistency_checking[RM_GENERIC_ID])
 	{
 		place.buf = compat_btree_leaf(index, rel, place.itup_key);
 		added = fill_leaf(index, &place, tids, count);

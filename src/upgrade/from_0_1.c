@@ -19,6 +19,8 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#define FIRST_ROOM 1024
+
 EXPORT_SQL_FUNCTION(stock_copy_from_0_1);
 
 /* clang-format off */
@@ -190,17 +192,26 @@ compare_placements(const void *a, const void *b)
 	return (one->line > other->line) - (one->line < other->line);
 }
 
-/* Leaves the latest orders to a later pass, or grows if they are all one. */
 static void
-make_room(Copy *copy)
+put_off_latest_orders(Copy *copy)
 {
 	qsort(copy->placements, copy->count, sizeof(Placement), compare_placements);
 	copy->last = copy->placements[copy->count - 1 - copy->count / 8].order_id;
 	while (copy->placements[copy->count - 1].order_id > copy->last)
 		copy->count--;
+}
+
+/* Grows up to the limit, and beyond it only if nothing can be left to a later pass. */
+static void
+make_room(Copy *copy)
+{
+	size_t limit = (size_t) maintenance_work_mem * 1024 / sizeof(Placement);
+
+	if (copy->room >= limit)
+		put_off_latest_orders(copy);
 	if (copy->count == copy->room)
 	{
-		copy->room *= 2;
+		copy->room = copy->room < limit ? Min(2 * copy->room, limit) : 2 * copy->room;
 		copy->placements = repalloc_huge(copy->placements, copy->room * sizeof(Placement));
 	}
 }
@@ -336,8 +347,8 @@ run_pass(Copy *copy, Sheet *old_movements, Sheet *old_orders)
 
 	copy->last = PG_INT64_MAX;
 	copy->count = 0;
-	copy->room = (size_t) maintenance_work_mem * 1024 / sizeof(Placement);
-	copy->placements = MemoryContextAllocHuge(copy->memory, copy->room * sizeof(Placement));
+	copy->room = FIRST_ROOM;
+	copy->placements = palloc(copy->room * sizeof(Placement));
 	sheet_visit(old_movements, read_movement, copy);
 	qsort(copy->placements, copy->count, sizeof(Placement), compare_placements);
 	sheet_visit(old_orders, read_order, copy);

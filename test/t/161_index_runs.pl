@@ -72,9 +72,19 @@ my ($records) = run_command([ qw(pg_waldump --rmgr Generic --path), $node->data_
 like($records, qr/ FPW$/m,    'some runs were logged as whole pages');
 like($records, qr/ blk \d+$/m, 'and some as changes');
 
+# The scan marks the cancelled orders' entries as dead, which the standby never hears of.
+$dbh->do(q{SET wal_consistency_checking = 'all'; SET enable_seqscan = off; SET enable_bitmapscan = off});
+$orders += send_orders($dbh, 'import_orders', $TIMES =~ s/2120/2130/r, 'first', 20);
+$dbh->do(q{SELECT stock.cancel_order(order_key) FROM stock.orders WHERE expires_at > '2125-01-01'});
+for my $year (2131 .. 2133)
+{
+	$dbh->do(q{SELECT order_key FROM stock.order_record WHERE expires_at > '2125-01-01' AND cancelled_at IS NULL});
+	$orders += send_orders($dbh, 'import_orders', $TIMES =~ s/2120/$year/r, 'first', 20);
+}
+
 $node->wait_for_catchup($standby);
 $standby->promote;
-is_sound($standby, $orders, 'a standby has the same indexes');
+is_sound($standby, $orders, 'a standby has the same indexes, also if it checks each page that it replays');
 
 $node->stop('immediate');
 $node->start;

@@ -207,7 +207,7 @@ sub check_damage_is_not_hidden
 		'damaged', qq{DELETE FROM stock.order_record WHERE order_key = 'pending';
 		UPDATE stock.movement SET available_delta = -99, reserved_delta = 99 WHERE (order_key, line) = ('paying', 1);
 		$ledger});
-	is($node->safe_psql('damaged', "ALTER EXTENSION stock UPDATE; $ledger"),
+	is($node->safe_psql('damaged', "SET maintenance_work_mem = '1TB'; ALTER EXTENSION stock UPDATE; $ledger"),
 		$before, 'the ledger keeps the movements that no longer fit an order');
 	return;
 }
