@@ -115,6 +115,7 @@ sub call
 	my @arguments = @{ $function->{arguments} };
 	my @columns   = @{ $function->{columns} };
 	my @numbers   = keys @arguments;
+	my @batches   = grep { $arguments[$_]{name} =~ /^(?:orders|counts)$/ } @numbers;
 
 	return fill(
 		'templates/call.sql',
@@ -128,6 +129,7 @@ sub call
 		by_name      => join(', ', map { "$arguments[$_]{name} => \$" . (2 + $_) } @numbers),
 		columns      => join(', ', map { "r.$_->{name}" } @columns) || 'r',
 		in_iso_style => in_iso_style($function),
+		before       => join('', map { 'PERFORM stock_router.have_memory_kept($' . ($first + $_) . ");\n    " } @batches),
 		return => @columns ? 'RETURN QUERY SELECT * FROM' : $function->{result} eq 'void' ? 'PERFORM' : 'RETURN');
 }
 

@@ -52,6 +52,22 @@ $$;
 COMMENT ON FUNCTION stock.shard_of(text) IS 'the number and the connection string of the shard that owns a shop';
 
 /*
+ * Does for the router, which has no C code, what its namesake in src/api/json.c does for a shard:
+ * a freed block of this size has the C library keep a batch's memory for the next one.  Only
+ * the block's length is returned, since a copy of it would take the call over what is kept.
+ */
+CREATE FUNCTION stock_router.have_memory_kept(batch jsonb)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF pg_column_size(batch) >= 8192 THEN
+        PERFORM octet_length(repeat(repeat(' ', 1024), least(pg_column_size(batch) / 32, 4096)));
+    END IF;
+END
+$$;
+
+/*
  * Raises an error that came out of PL/Proxy as the caller should see it.  A shard's own error
  * loses the prefixes that PL/Proxy gave it.  A failed connection, which PL/Proxy calls an
  * internal error, gets the SQLSTATE that postgres_fdw gives it.

@@ -25,7 +25,7 @@ BEGIN
         RAISE EXCEPTION 'cannot execute stock.{{name}}() in a read-only transaction'
             USING ERRCODE = 'read_only_sql_transaction';
     END IF;
-    {{return}} stock_router.remote_{{name}}({{arguments}});
+    {{before}}{{return}} stock_router.remote_{{name}}({{arguments}});
 EXCEPTION WHEN OTHERS THEN
     GET STACKED DIAGNOSTICS error_detail = PG_EXCEPTION_DETAIL, error_hint = PG_EXCEPTION_HINT;
     PERFORM stock_router.raise_error(route, SQLSTATE, SQLERRM, error_detail, error_hint);
