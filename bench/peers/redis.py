@@ -26,7 +26,7 @@ LEDGER = f"ledger:{HOT}"
 DEADLINE = 4102444800
 
 # redis-benchmark puts a number below 2^31 in place of each, so one would collide.
-NEW_KEY = "o:__rand_int____rand_int__"
+RANDOM = "__rand_int____rand_int__"
 
 
 class Redis:
@@ -57,11 +57,13 @@ class Redis:
     def sell(self, clients: int, pipeline: int, asked: int) -> Sample:
         """With pipelines redis-benchmark can send more than asked; those count too."""
         before = self.orders_taken()
+        # Its seed is the time XOR its process id, so a run can repeat the warm-up's.
+        key = f"{'o' if before else 'w'}:{RANDOM}"
         cpu, log = cpu_seconds(self.pid), self.log_bytes()
         report = output_of(
             *("redis-benchmark", "--csv", "-s", self.socket, "-r", 2**31 - 1),
             *("-c", clients, "-P", pipeline, "-n", asked),
-            *("EVALSHA", self.script, 3, NEW_KEY, ITEM, LEDGER, HOT, 1, DEADLINE),
+            *("EVALSHA", self.script, 3, key, ITEM, LEDGER, HOT, 1, DEADLINE),
         )
         row = next(csv.DictReader(report.splitlines()))
         orders = self.orders_taken() - before
