@@ -578,6 +578,16 @@ call_waits(void)
 	return waits;
 }
 
+/* Makes room in one step.  A large table tends to double once it is three quarters full. */
+void
+call_expect_memos(int count)
+{
+	uint64 size = (current->memo->members + (uint64) count) * 3 / 2;
+
+	if (size > current->memo->size)
+		memo_grow(current->memo, size);
+}
+
 /* A kind is used either always with a name or never. */
 void *
 call_recall(MemoKind kind, int64 id, const char *name)

@@ -53,6 +53,7 @@ typedef enum MemoKind
 	MEMO_OUT_OF_REACH = MEMO_FIRST_LASTING
 } MemoKind;
 
+extern void call_expect_memos(int count);
 extern void *call_recall(MemoKind kind, int64 id, const char *name);
 extern void call_remember(MemoKind kind, int64 id, const char *name, void *value);
 

@@ -40,7 +40,7 @@ sub is_sound
 	my ($failed, $found, $error) = $server->psql(
 		'postgres', q{SELECT count(bt_index_parent_check(indexrelid, heapallindexed => true)) > 0
 		              FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
-		              WHERE indrelid = 'stock.order_record'::regclass AND amname = 'btree';
+		              WHERE indrelid IN ('stock.order_record'::regclass, 'stock.movement'::regclass) AND amname = 'btree';
 		              SELECT count(*) FROM stock.orders});
 	return is("$found$error", "t\n$orders", $name);
 }
@@ -66,6 +66,13 @@ $orders += $_ for in_rounds $node, 4, 25, sub {
 };
 is_sound($node, $orders, 'so they do under load');
 audit_is_empty($node, 'the audit is empty');
+
+# The movements of a count share their time.
+$dbh->do(
+	q{SELECT stock.set_on_hand_batch(jsonb_agg(jsonb_build_object('sku', 'counted ' || n, 'quantity', n)), create_missing => true)
+	  FROM generate_series(1, 900) n});
+is(value($dbh, q{SELECT count(*) FROM stock.movements WHERE kind = 'count'}), 900, 'a count writes its movements');
+is_sound($node, $orders, 'and their entries');
 
 my $end = value($dbh, 'SELECT pg_current_wal_flush_lsn()');
 my ($records) = run_command([ qw(pg_waldump --rmgr Generic --path), $node->data_dir, "--start=$start", "--end=$end" ]);

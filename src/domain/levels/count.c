@@ -10,6 +10,9 @@
 #include "tables/row.h"
 #include "utils/timestamp.h"
 
+/* Its item by SKU and by id, its counter, and that it has been counted */
+#define MEMOS_OF_A_ROW 4
+
 /* Adds the units that came in or left after a time.  Fails if the ledger no longer tells. */
 static bool
 add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
@@ -180,6 +183,7 @@ counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_
 	Cause cause = {.kind = MOVEMENT_COUNT, .reason = reason};
 	Needs needs = {0};
 
+	call_expect_memos(MEMOS_OF_A_ROW * ncounts);
 	find_pools(shop, counts, ncounts, create_missing);
 	for (const Count *count = counts; count < counts + ncounts; count++)
 	{
@@ -188,9 +192,13 @@ counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_
 	}
 	needs_hold(&needs);
 	cause.at = GetCurrentTimestamp();
+
+	/* A row reads only its own pool's movements, and no two rows have one pool. */
+	entries_postpone(TABLE_MOVEMENT);
 	for (Count *count = counts; count < counts + ncounts; count++)
 	{
 		if (count->pool != NULL)
 			count->verdict = count_record(count->pool, count->quantity, counted_at, cause);
 	}
+	entries_catch_up(TABLE_MOVEMENT);
 }
