@@ -14,9 +14,7 @@ LOCK stock.item, stock.order_record, stock.movement;
 -- These would outlast the script, to the end of the caller's transaction.
 CREATE TABLE stock.setting_0_1 AS
 SELECT name, value, current_setting(name) AS earlier
-FROM (SELECT name, greatest(setting::integer, 256 * 1024)::text FROM pg_settings WHERE name = 'maintenance_work_mem'
-      UNION ALL
-      VALUES ('jit', 'off'),
+FROM (VALUES ('jit', 'off'),
              ('default_statistics_target', '10') -- a small sample will do until autovacuum takes a full one
      ) s (name, value);
 SELECT set_config(name, value, true) FROM stock.setting_0_1;
@@ -53,11 +51,12 @@ ALTER TABLE stock.order_record SET SCHEMA stock_0_1;
 ALTER TABLE stock.movement SET SCHEMA stock_0_1;
 
 {{parts/15_history}}
-CREATE FUNCTION stock_0_1.copy(paid stock.order_status, cancelled stock.order_status) RETURNS void
-LANGUAGE c AS 'MODULE_PATHNAME', 'stock_copy_from_0_1';
-SELECT stock_0_1.copy('paid', 'cancelled');
-DROP FUNCTION stock_0_1.copy;
 {{parts/16_history_indexes}}
+CREATE FUNCTION stock_0_1.copy(paid stock.order_status, cancelled stock.order_status, kilobytes integer) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'stock_copy_from_0_1';
+SELECT stock_0_1.copy('paid', 'cancelled', greatest(setting::integer, 256 * 1024))
+FROM pg_settings WHERE name = 'maintenance_work_mem';
+DROP FUNCTION stock_0_1.copy;
 ANALYZE stock.order_record, stock.order_line, stock.movement;
 
 ALTER TABLE stock.bucket ADD stamp bigint, ADD kept bigint, ADD watch bigint, ADD awaited boolean, SET (fillfactor = 45);

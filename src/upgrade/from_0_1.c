@@ -3,8 +3,8 @@
  *		Copies the orders and movements of 0.1.0 into the tables of 0.2.0.
  *
  * The movement that placed a line becomes part of that line's row.  So the ledger is read first,
- * and those movements are kept in memory while the orders are read.  If they do not all fit in
- * maintenance_work_mem, both tables are read again for each range of orders.
+ * and those movements are kept in memory while the orders are read.  If they do not all fit,
+ * both tables are read again for each range of orders.
  *
  * Both formats are fixed, so this uses nothing that follows the current one.
  */
@@ -91,6 +91,7 @@ typedef struct Copy
 {
 	Oid paid;
 	Oid cancelled;
+	size_t limit; /* how many placements fit in memory */
 	names_hash *names;
 	Sheet *movements;
 	Sheet *orders;
@@ -205,13 +206,11 @@ put_off_latest_orders(Copy *copy)
 static void
 make_room(Copy *copy)
 {
-	size_t limit = (size_t) maintenance_work_mem * 1024 / sizeof(Placement);
-
-	if (copy->room >= limit)
+	if (copy->room >= copy->limit)
 		put_off_latest_orders(copy);
 	if (copy->count == copy->room)
 	{
-		copy->room = copy->room < limit ? Min(2 * copy->room, limit) : 2 * copy->room;
+		copy->room = copy->room < copy->limit ? Min(2 * copy->room, copy->limit) : 2 * copy->room;
 		copy->placements = repalloc_huge(copy->placements, copy->room * sizeof(Placement));
 	}
 }
@@ -365,7 +364,10 @@ run_pass(Copy *copy, Sheet *old_movements, Sheet *old_orders)
 	MemoryContextReset(copy->memory);
 }
 
-/* The arguments are the statuses "paid" and "cancelled".  The old tables are in stock_0_1. */
+/*
+ * The arguments are the statuses "paid" and "cancelled", and the kilobytes that it may use.  The
+ * old tables are in stock_0_1.
+ */
 Datum
 stock_copy_from_0_1(PG_FUNCTION_ARGS)
 {
@@ -374,6 +376,7 @@ stock_copy_from_0_1(PG_FUNCTION_ARGS)
 	Sheet *old_orders = sheet_open("stock_0_1", "order_record", fields);
 	Copy copy = {.paid = PG_GETARG_OID(0),
 				 .cancelled = PG_GETARG_OID(1),
+				 .limit = (size_t) PG_GETARG_INT32(2) * 1024 / sizeof(Placement),
 				 .names = names_create(CurrentMemoryContext, 1024, NULL),
 				 .movements = sheet_open_new("stock", "movement", old_movements),
 				 .orders = sheet_open_new("stock", "order_record", old_orders),

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/hio.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
@@ -49,8 +50,8 @@ sheet_open(const char *schema, const char *name, const Field *fields)
 
 	sheet->rel =
 		table_openrv(makeRangeVar(pstrdup(schema), pstrdup(name), -1), AccessExclusiveLock);
-	if (sheet->rel->rd_rel->relkind != RELKIND_RELATION)
-		catalog_mismatch(psprintf("\"%s\" is not a table.", name));
+	if (sheet->rel->rd_tableam != GetHeapamTableAmRoutine())
+		catalog_mismatch(psprintf("\"%s\" is not a heap table.", name));
 	while (fields[nfields].name != NULL)
 		nfields++;
 	sheet->fields = fields;
@@ -61,26 +62,66 @@ sheet_open(const char *schema, const char *name, const Field *fields)
 	return sheet;
 }
 
-/* From the first page on.  What visit allocates lasts until it returns. */
+/* Returns how many rows of the page the statement sees. */
+static int
+list_rows(const Sheet *sheet, Buffer buffer, HeapTupleData *rows)
+{
+	Page page = BufferGetPage(buffer);
+	int count = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		HeapTuple row = &rows[count];
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		row->t_data = (HeapTupleHeader) PageGetItem(page, item);
+		row->t_len = ItemIdGetLength(item);
+		row->t_tableOid = RelationGetRelid(sheet->rel);
+		ItemPointerSet(&row->t_self, BufferGetBlockNumber(buffer), offset);
+		if (HeapTupleSatisfiesVisibility(row, GetActiveSnapshot(), buffer))
+			count++;
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return count;
+}
+
+/*
+ * From the first page on.  What visit allocates lasts until it returns.
+ *
+ * The server's scan would fill shared buffers with a table that is about to be dropped.  Just after
+ * a restart, the first touch of a buffer costs more than reading the page.
+ */
 void
 sheet_visit(Sheet *sheet, RowVisitor visit, void *arg)
 {
-	TableScanDesc scan =
-		table_beginscan_strat(sheet->rel, GetActiveSnapshot(), 0, NULL, true, false);
+	BufferAccessStrategy ring = GetAccessStrategy(BAS_BULKREAD);
+	BlockNumber blocks = RelationGetNumberOfBlocks(sheet->rel);
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "stock old row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, sheet->row))
+	for (BlockNumber block = 0; block < blocks; block++)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(memory);
+		Buffer buffer = ReadBufferExtended(sheet->rel, MAIN_FORKNUM, block, RBM_NORMAL, ring);
+		HeapTupleData rows[MaxHeapTuplesPerPage];
+		int count = list_rows(sheet, buffer, rows);
 
 		CHECK_FOR_INTERRUPTS();
-		visit(sheet, arg);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(memory);
+		for (int i = 0; i < count; i++)
+		{
+			ExecStoreBufferHeapTuple(&rows[i], sheet->row, buffer);
+			visit(sheet, arg);
+			MemoryContextReset(memory);
+		}
+		ExecClearTuple(sheet->row);
+		ReleaseBuffer(buffer);
 	}
+	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
-	table_endscan(scan);
+	FreeAccessStrategy(ring);
 }
 
 /* Returns to a row that has been visited. */
@@ -114,7 +155,7 @@ sheet_get(const Sheet *sheet, int field)
 	return sheet->row->tts_values[sheet->columns[field]];
 }
 
-/* For a table that has just been created, and has no indexes.  It has the source's fields. */
+/* For a table that has just been created.  It has the source's fields. */
 Sheet *
 sheet_open_new(const char *schema, const char *name, const Sheet *source)
 {
@@ -122,14 +163,20 @@ sheet_open_new(const char *schema, const char *name, const Sheet *source)
 	TupleDesc desc = sheet->rel->rd_att;
 
 	if (sheet->rel->rd_createSubid != GetCurrentSubTransactionId() ||
-		sheet->rel->rd_rel->relhasindex)
+		RelationGetNumberOfBlocks(sheet->rel) > 0)
 		elog(ERROR, "table \"%s\" is not new", name);
 	sheet->source = source;
 	sheet->namesakes = palloc(desc->natts * sizeof(int));
 	for (int i = 0; i < desc->natts; i++)
 		sheet->namesakes[i] = find_column(source, (Field){NameStr(TupleDescAttr(desc, i)->attname),
 														  TupleDescAttr(desc, i)->atttypid});
+
+	/* Without a ring, the pages are still in shared buffers when the indexes are built. */
 	sheet->bulk = GetBulkInsertState();
+	FreeAccessStrategy(sheet->bulk->strategy);
+	sheet->bulk->strategy = NULL;
+
+	sheet->indexing = indexing_begin(sheet->rel);
 	sheet->rows = palloc(ROWS_AT_ONCE * sizeof(TupleTableSlot *));
 	for (int i = 0; i < ROWS_AT_ONCE; i++)
 		sheet->rows[i] = table_slot_create(sheet->rel, NULL);
@@ -181,15 +228,19 @@ sheet_end_row(Sheet *sheet)
 {
 	TupleTableSlot *row = sheet->rows[sheet->nrows++];
 	TupleDesc desc = row->tts_tupleDescriptor;
+	bool indexed;
 
 	for (int i = 0; i < desc->natts; i++)
 	{
 		if (row->tts_isnull[i] && TupleDescAttr(desc, i)->attnotnull)
 			altered(sheet, NameStr(TupleDescAttr(desc, i)->attname));
 	}
-	ExecMaterializeSlot(ExecStoreVirtualTuple(row));
-	if (sheet->nrows == ROWS_AT_ONCE)
+	indexed = indexing_wants(sheet->indexing, ExecStoreVirtualTuple(row));
+	ExecMaterializeSlot(row);
+	if (indexed || sheet->nrows == ROWS_AT_ONCE)
 		write_rows(sheet);
+	if (indexed)
+		indexing_add(sheet->indexing, row);
 }
 
 void
@@ -202,6 +253,7 @@ sheet_close(Sheet *sheet)
 		for (int i = 0; i < ROWS_AT_ONCE; i++)
 			ExecDropSingleTupleTableSlot(sheet->rows[i]);
 		FreeBulkInsertState(sheet->bulk);
+		indexing_end(sheet->indexing);
 	}
 	ExecDropSingleTupleTableSlot(sheet->row);
 	table_close(sheet->rel, NoLock);

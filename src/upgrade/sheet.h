@@ -6,6 +6,7 @@
 #define STOCK_SHEET_H
 
 #include "access/heapam.h"
+#include "upgrade/indexing.h"
 
 /* A column that is read or set on its own.  It is referred to by its place in a list of these. */
 typedef struct Field
@@ -26,6 +27,7 @@ typedef struct Sheet
 	const struct Sheet *source;
 	int *namesakes; /* of each column, in the source, or -1 */
 	BulkInsertState bulk;
+	Indexing *indexing;
 	TupleTableSlot **rows;
 	int nrows;
 	MemoryContext memory;

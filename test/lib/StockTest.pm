@@ -18,7 +18,7 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT = qw(
-  new_node start_node connect_to wait_until wait_for_query audit_is_empty
+  new_node start_node connect_to wait_until wait_for_query audit_is_empty indexes_are_whole
   spawn_clients collect_clients run_clients start_pgbouncer
 );
 
@@ -102,6 +102,18 @@ sub audit_is_empty
 	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
 	return is($node->safe_psql($dbname // 'postgres', 'SELECT * FROM stock.audit()'),
 		'', $name // 'the audit is empty');
+}
+
+# indexes_are_whole(NODE, TEST NAME, DATABASE) is one test: each B-tree is in order, and has every row.
+sub indexes_are_whole
+{
+	my ($node, $name, $dbname) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+	my (undef, $checked, $error) = $node->psql(
+		$dbname // 'postgres', q{SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS amcheck;
+		SELECT count(bt_index_parent_check(c.oid, heapallindexed => true)) > 0
+		FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE relnamespace = 'stock'::regnamespace AND amname = 'btree'});
+	return is("$checked$error", 't', $name);
 }
 
 # Runs in a child.  It leaves by _exit, because the END blocks would stop the servers.

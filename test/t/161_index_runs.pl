@@ -14,7 +14,7 @@ my $node = start_node('runs', allows_streaming => 1, conf => "wal_keep_size = 1G
 my $dbh  = connect_to($node);
 my @skus = ('first', 'middle', 'the longest' x 20);
 
-$dbh->do('CREATE EXTENSION amcheck; CREATE INDEX by_a_dba ON stock.order_record (shop DESC, buyer) INCLUDE (sku)');
+$dbh->do('CREATE INDEX by_a_dba ON stock.order_record (shop DESC, buyer) INCLUDE (sku)');
 create_items($dbh, 1_000_000, @skus);
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -37,12 +37,8 @@ sub send_orders
 sub is_sound
 {
 	my ($server, $orders, $name) = @_;
-	my ($failed, $found, $error) = $server->psql(
-		'postgres', q{SELECT count(bt_index_parent_check(indexrelid, heapallindexed => true)) > 0
-		              FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
-		              WHERE indrelid IN ('stock.order_record'::regclass, 'stock.movement'::regclass) AND amname = 'btree';
-		              SELECT count(*) FROM stock.orders});
-	return is("$found$error", "t\n$orders", $name);
+	indexes_are_whole($server, $name);
+	return is($server->safe_psql('postgres', 'SELECT count(*) FROM stock.orders'), $orders, "$name: no order is lost");
 }
 
 # What is rolled back leaves gaps in the table, which later orders fill.

@@ -67,7 +67,6 @@ my %commands = (
 	'REINDEX CONCURRENTLY' => ['REINDEX SCHEMA CONCURRENTLY stock'],
 	'REINDEX'              => ['REINDEX SCHEMA stock']);
 
-$dbh->do('CREATE EXTENSION amcheck');
 for my $name (sort keys %commands)
 {
 	my $shoppers = StockFaults::Shoppers->start($dbh, connect => sub { connect_to($node) }, pause => 0.005);
@@ -77,12 +76,7 @@ for my $name (sort keys %commands)
 		$shoppers->wait_for_answers;
 	}
 	$shoppers->stop_and_check($dbh, "$name under load fails no call");
-	is( sqlstate_of(
-			$dbh, q{SELECT bt_index_check(oid, heapallindexed => true)
-			        FROM pg_class WHERE relnamespace = 'stock'::regnamespace AND relkind = 'i'
-			          AND relam = (SELECT oid FROM pg_am WHERE amname = 'btree')}),
-		'00000',
-		"$name: every index has every row");
+	indexes_are_whole($node, "$name: every index has every row");
 }
 
 done_testing;

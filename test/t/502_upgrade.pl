@@ -243,6 +243,7 @@ sub check_history_beyond_memory
 			SELECT count(*) * 64 > 1024 * 1024 FROM stock.movements WHERE kind = 'reserve'}),
 		"0\nt",
 		'and each line stands for its placement');
+	indexes_are_whole($node, 'and every index has every row', 'large');
 	return;
 }
 

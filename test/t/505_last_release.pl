@@ -194,6 +194,7 @@ subtest "the release's install scripts are installed with this tree" => sub {
 
 subtest 'its data directory' => sub {
 	$node->safe_psql('filled', 'ALTER EXTENSION stock UPDATE');
+	indexes_are_whole($node, 'every index has every row', 'filled');
 	is_unchanged('filled', $shop);
 	business_goes_on('filled', $shop);
 };
