@@ -115,6 +115,7 @@ sub call
 	my @arguments = @{ $function->{arguments} };
 	my @columns   = @{ $function->{columns} };
 	my @numbers   = keys @arguments;
+	my @values    = map  { '$' . ($first + $_) } @numbers;
 	my @batches   = grep { $arguments[$_]{name} =~ /^(?:orders|counts)$/ } @numbers;
 
 	return fill(
@@ -125,11 +126,11 @@ sub call
 		route        => $route,
 		writes       => $function->{writes} ? 'true' : 'false',
 		types        => join(', ', 'bigint', map { $_->{type} } @arguments),
-		arguments    => join(', ', 'route',  map { '$' . ($first + $_) } @numbers),
+		arguments    => join(', ', 'route',  @values),
 		by_name      => join(', ', map { "$arguments[$_]{name} => \$" . (2 + $_) } @numbers),
 		columns      => join(', ', map { "r.$_->{name}" } @columns) || 'r',
 		in_iso_style => in_iso_style($function),
-		before       => join('', map { 'PERFORM stock_router.have_memory_kept($' . ($first + $_) . ");\n    " } @batches),
+		before       => join('', map { "PERFORM stock_router.have_memory_kept($_);\n    " } @values[@batches]),
 		return => @columns ? 'RETURN QUERY SELECT * FROM' : $function->{result} eq 'void' ? 'PERFORM' : 'RETURN');
 }
 

@@ -23,6 +23,12 @@ typedef struct Run
 
 #define RUN_SIZE(room) (offsetof(Run, tids) + (room) * sizeof(ItemPointerData))
 
+static inline Form_pg_attribute
+column_of(const Table *table, const IndexInfo *info, int i)
+{
+	return TupleDescAttr(table->rel->rd_att, info->ii_IndexAttrNumbers[i] - 1);
+}
+
 /* Whether a BRIN index has just been told the same of this page, as happens in a batch */
 static bool
 is_summarized(Table *table, const BoundIndex *index, ItemPointer tid, const Datum *values,
@@ -33,8 +39,7 @@ is_summarized(Table *table, const BoundIndex *index, ItemPointer tid, const Datu
 
 	for (int i = 0; i < index->info->ii_NumIndexAttrs; i++)
 	{
-		if (i == MAX_KEY_COLUMNS ||
-			!TupleDescAttr(table->rel->rd_att, index->info->ii_IndexAttrNumbers[i] - 1)->attbyval)
+		if (i == MAX_KEY_COLUMNS || !column_of(table, index->info, i)->attbyval)
 			return false;
 		news.nulls |= nulls[i] ? 1 << i : 0;
 		news.values[i] = nulls[i] ? 0 : values[i];
@@ -68,12 +73,6 @@ insert_entry(Table *table, int position, Datum *values, bool *nulls, ItemPointer
 		index_aim_at_end(call_index(table, position), &index->aim);
 	(void) index_insert(call_index(table, position), values, nulls, tid, table->rel, check,
 						unchanged, call_index_info(table, position));
-}
-
-static inline Form_pg_attribute
-column_of(const Table *table, const IndexInfo *info, int i)
-{
-	return TupleDescAttr(table->rel->rd_att, info->ii_IndexAttrNumbers[i] - 1);
 }
 
 static bool
