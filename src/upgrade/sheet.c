@@ -67,10 +67,12 @@ static int
 list_rows(const Sheet *sheet, Buffer buffer, HeapTupleData *rows)
 {
 	Page page = BufferGetPage(buffer);
+	OffsetNumber last;
 	int count = 0;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
 		HeapTuple row = &rows[count];
