@@ -396,9 +396,15 @@ call_wrote(void)
 	current->snapshot->curcid = GetCurrentCommandId(false);
 }
 
+/* A trigger may read by any index. */
 void
 call_set_in_user_code(bool in_user_code)
 {
+	for (int i = 0; in_user_code && i < NUM_TABLES; i++)
+	{
+		if (current->tables[i] != NULL && current->tables[i]->postponed != NULL)
+			entries_add_postponed(current->tables[i]);
+	}
 	current->in_user_code = in_user_code;
 }
 

@@ -202,16 +202,23 @@ entries_postpone(TableId id)
 }
 
 void
-entries_catch_up(TableId id)
+entries_add_postponed(Table *table)
 {
-	Table *table = call_table(id);
-
 	for (int position = 0; position < table->binding->nindexes; position++)
 	{
 		ListCell *cell;
 
 		foreach (cell, table->postponed[position])
 			insert_run(table, position, lfirst(cell));
+		table->postponed[position] = NIL;
 	}
+}
+
+void
+entries_catch_up(TableId id)
+{
+	Table *table = call_table(id);
+
+	entries_add_postponed(table);
 	table->postponed = NULL;
 }

@@ -70,6 +70,7 @@ extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemP
 
 /* entries.c */
 extern void entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summaries);
+extern void entries_add_postponed(Table *table);
 
 /* run.c.  Fewer entries are added sooner one by one. */
 #define SHORTEST_RUN 12

@@ -134,6 +134,21 @@ subtest 'triggers that do more' => sub {
 	$dbh->do('ROLLBACK');
 	is(sqlstate_of($dbh, sprintf $trigger, q{decrement('tee')}), '0A000', 'but not change it');
 	$dbh->do('ROLLBACK');
+
+	$dbh->do(
+		q{BEGIN;
+		  SET LOCAL enable_seqscan = off;
+		  CREATE TABLE seen (counts bigint);
+		  CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		      INSERT INTO public.seen SELECT count(*) FROM stock.movement
+		      WHERE kind = 'count' AND order_key IS NULL AND inbound_key IS NULL AND at >= now();
+		      RETURN NULL;
+		  END $$;
+		  SELECT stock.subscribe('all');
+		  CREATE TRIGGER t AFTER INSERT ON stock.event FOR EACH ROW EXECUTE FUNCTION look();
+		  SELECT stock.set_on_hand_batch('[{"sku": "tee", "quantity": 0}]')});
+	is(value($dbh, 'SELECT min(counts) FROM seen'), 1, "it finds a batch's rows by any index");
+	$dbh->do('ROLLBACK');
 };
 
 subtest 'as whom, and with which search_path, a trigger runs' => sub {

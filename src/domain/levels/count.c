@@ -10,8 +10,8 @@
 #include "tables/row.h"
 #include "utils/timestamp.h"
 
-/* Its item by SKU and by id, its counter, and that it has been counted */
-#define MEMOS_OF_A_ROW 4
+/* Its item by id, its counter, and that it has been counted */
+#define MEMOS_OF_A_ROW 3
 
 /* Adds the units that came in or left after a time.  Fails if the ledger no longer tells. */
 static bool
@@ -126,17 +126,22 @@ create_items(const char *shop, List *missing)
 	foreach (cell, missing)
 	{
 		Count *count = lfirst(cell);
+		int64 location = location_in(shop, count);
 		StockItem *item;
 
 		if (!is_ok(count->verdict))
 			continue;
-		if (item_create(shop, count->sku, location_in(shop, count), &item) == OUTCOME_INVALID)
+		if (item_create(shop, count->sku, location, &item) == OUTCOME_INVALID)
 			count->verdict =
 				REFUSED_WITH(INVALID, detail_of("error", item_clash_message(count->sku, item)));
 		else if (count->location == NULL && counter_is_held(item->home.counter))
 			count->pool = &item->home;
 		else
 			count->verdict = pool_resolve(item, count->location, false, &count->pool);
+
+		/* A rival has created the item elsewhere. */
+		if (location_in(shop, count) != location)
+			refuse_if_duplicate(count, location_in(shop, count));
 	}
 }
 
@@ -153,7 +158,7 @@ find_pools(const char *shop, Count *counts, int ncounts, bool create_missing)
 
 		if (!count->identified)
 			continue;
-		item = item_by_sku(shop, count->sku);
+		item = item_look_up(shop, count->sku);
 		if (item != NULL)
 			count->verdict = pool_resolve(item, count->location, false, &count->pool);
 		else if (!create_missing)

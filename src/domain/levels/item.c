@@ -44,19 +44,24 @@ item_of_row(const ItemRow *stored)
 	return remember(stored, NO_STAMP);
 }
 
-/* NULL if it is unknown.  A call that looks items up by SKU deals with one shop. */
+/* NULL if it is unknown.  For a SKU that the call is unlikely to ask for again. */
+StockItem *
+item_look_up(const char *shop, const char *sku)
+{
+	ItemRow stored = {.sku = sku, .shop = shop};
+	int64 stamp;
+
+	return item_cache_find(&stored, &stamp) ? remember(&stored, stamp) : NULL;
+}
+
+/* The same, for any.  A call that looks items up by SKU deals with one shop. */
 StockItem *
 item_by_sku(const char *shop, const char *sku)
 {
 	StockItem *item = call_recall(MEMO_SKU, 0, sku);
-	ItemRow stored = {.sku = sku, .shop = shop};
-	int64 stamp;
 
-	if (item == NULL && item_cache_find(&stored, &stamp))
-	{
-		item = remember(&stored, stamp);
+	if (item == NULL && (item = item_look_up(shop, sku)) != NULL)
 		call_remember(MEMO_SKU, 0, sku, item);
-	}
 	return item;
 }
 

@@ -75,6 +75,7 @@ item_may_overflow(const StockItem *item)
 	return item->stored.sale_ids.count >= MAX_SALES_IN_ROW;
 }
 
+extern StockItem *item_look_up(const char *shop, const char *sku);
 extern StockItem *item_by_sku(const char *shop, const char *sku);
 extern StockItem *item_by_id(int64 id);
 extern Outcome item_create(const char *shop, const char *sku, int64 location, StockItem **item);
