@@ -1,5 +1,6 @@
 """The terms in which bench/groups says what to measure."""
 
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -49,12 +50,16 @@ class Group:
     timed: bool = True  # in the shared cluster, which then needs WAL files made ahead
 
 
-def highest(rows: str, metric: str) -> Figure:
-    """The highest median among the rows whose names match a pattern."""
+def runs_of(result: Result, rows: str, metric: str) -> list[list[float]]:
+    """The values of each measured row whose name matches a pattern."""
+    matches = (result.values(r, metric) for r in result.samples if fnmatch(r, rows))
+    return [values for values in matches if values]
 
+
+def highest(rows: str, metric: str) -> Figure:
     def figure(result: Result) -> float | None:
-        medians = (result.median(r, metric) for r in result.samples if fnmatch(r, rows))
-        return max((median for median in medians if median is not None), default=None)
+        medians = [statistics.median(runs) for runs in runs_of(result, rows, metric)]
+        return max(medians) if medians else None
 
     return figure
 
@@ -67,5 +72,21 @@ def quotient(top: Figure, bottom: Figure) -> Figure:
     return figure
 
 
+def by_round(above: list[float], below: list[float]) -> float:
+    """The runs of one round are close in time, so most of the drift cancels out."""
+    if len(above) != len(below):  # one of the rows ran only once
+        return statistics.median(above) / statistics.median(below)
+    return statistics.median(a / b for a, b in zip(above, below))
+
+
 def ratio(rows: str, against: str, metric: str = "rate") -> Figure:
-    return quotient(highest(rows, metric), highest(against, metric))
+    """Where a pattern matches several rows, the highest of them counts."""
+
+    def figure(result: Result) -> float | None:
+        others = [values for values in runs_of(result, against, metric) if all(values)]
+        ours = runs_of(result, rows, metric)
+        if not ours or not others:
+            return None
+        return max(min(by_round(above, below) for below in others) for above in ours)
+
+    return figure

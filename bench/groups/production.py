@@ -8,7 +8,7 @@ from bench.groups import orders
 from bench.lab import SERVER_SETTINGS, Lab
 from bench.peers import postgres, redis
 from bench.pgbench import Workload
-from bench.plan import Group, Prepare, Row, Run, Target, ratio
+from bench.plan import Group, Prepare, Row, Run, Target, quotient, ratio
 from bench.postgres import private_cluster
 from bench.results import Sample, summarise
 from bench.shop import HOT, Shop, check_sold, under_load
@@ -70,24 +70,36 @@ def slow_redis(lab: Lab) -> Run:
     return redis.orders("always", wrapper=lab.shared(slow_disk))(lab)
 
 
+def counters(shop: Shop, load: pgbench.Pgbench) -> Sample:
+    return shop.counters() | {"client_cpu": load.cpu_seconds() * 1e6}
+
+
 def endure(lab: Lab) -> list[Sample]:
     """One run, as a sample for each minute."""
     settings = {k: v for k, v in SERVER_SETTINGS.items() if k not in UPKEEP}
     cluster = lab.cleanup.enter_context(private_cluster(settings))
     shop = stock.hot_item(Lab(cluster, lab.options, lab.cleanup))
-    times, sizes = [], []
+    minutes, samples = [], []
     with pgbench.steady_load(shop.database, WHOLE_ORDERS) as load:
-        times.append(time.time())
         for _ in range(MINUTES):
+            start, before = time.time(), counters(shop, load)
             time.sleep(60 * lab.options.scale)
-            times.append(time.time())
-            sizes.append(shop.database.rows(SIZES)[0])
+            end, after = time.time(), counters(shop, load)
+            minutes.append((start, end, before, after, shop.database.rows(SIZES)[0]))
         passes = load.stop()
-        samples = [
-            summarise(load.latencies_ms(start, end), end - start)
-            | {"table_mb": int(tables) / 2**20, "index_mb": int(indexes) / 2**20}
-            for start, end, (tables, indexes) in zip(times, times[1:], sizes)
-        ]
+        for start, end, before, after, (tables, indexes) in minutes:
+            latencies = load.latencies_ms(start, end)
+            samples.append(
+                summarise(latencies, end - start)
+                | {
+                    name: (after[name] - before[name]) / len(latencies)
+                    for name in after
+                }
+                | {
+                    "table_mb": int(tables) / 2**20,
+                    "index_mb": int(indexes) / 2**20,
+                }
+            )
     check_sold(passes, stored=shop.database.value("SELECT count(*) FROM stock.orders"))
     shop.audit()
     return samples
@@ -132,9 +144,16 @@ GROUPS = [
                 "The tenth minute of whole orders, against the second",
                 ratio("minute-10", "minute-2"),
                 at_least=0.9,
-            )
+            ),
+            Target(
+                "The same, corrected by pgbench's CPU time for an order",
+                quotient(
+                    ratio("minute-10", "minute-2"),
+                    ratio("minute-2", "minute-10", "client_cpu"),
+                ),
+            ),
         ],
-        metrics=("rate", "p50", "p99", "table_mb", "index_mb"),
+        metrics=("rate", "p50", "p99", "wal", "client_cpu", "table_mb", "index_mb"),
         timed=False,
     ),
 ]
