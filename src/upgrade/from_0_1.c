@@ -349,6 +349,8 @@ run_pass(Copy *copy, Sheet *old_movements, Sheet *old_orders)
 	copy->room = FIRST_ROOM;
 	copy->placements = palloc(copy->room * sizeof(Placement));
 	sheet_visit(old_movements, read_movement, copy);
+	if (copy->first == PG_INT64_MIN)
+		sheet_expect_end(copy->movements);
 	qsort(copy->placements, copy->count, sizeof(Placement), compare_placements);
 	sheet_visit(old_orders, read_order, copy);
 

@@ -4,17 +4,15 @@
  *
  * Building an index reads the whole table, and most of ours take only a few of its rows.  So a
  * partial index gets its entries as the rows are written, for as long as they are few.  Every
- * other index is incomplete until it is built anew at the end.
+ * other index is incomplete until builders make it anew.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
-#include "executor/spi.h"
+#include "upgrade/builders.h"
 #include "upgrade/indexing.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 /* Adding an entry takes about as long as reading this many rows. */
@@ -34,8 +32,9 @@ struct Indexing
 	Relation rel;
 	EState *estate;
 	int64 rows;
-	List *kept;		  /* of KeptIndex */
-	List *incomplete; /* of oids */
+	List *kept;				   /* of KeptIndex */
+	List *incomplete;		   /* of oids */
+	ParallelContext *builders; /* of those, if no row has come since they were started */
 };
 
 static void
@@ -81,13 +80,17 @@ takes(const Indexing *indexing, const KeptIndex *index, TupleTableSlot *row)
 	return ExecQualAndReset(index->predicate, context);
 }
 
-/* Ask once about each row.  If the answer is yes, pass the row to indexing_add() once it is stored.
- */
+/* Ask before storing each row.  If the answer is yes, pass it to indexing_add() afterwards. */
 bool
 indexing_wants(Indexing *indexing, TupleTableSlot *row)
 {
 	ListCell *cell;
 
+	if (indexing->builders != NULL)
+	{
+		builders_finish(indexing->builders);
+		indexing->builders = NULL;
+	}
 	indexing->rows++;
 	foreach (cell, indexing->kept)
 	{
@@ -122,22 +125,22 @@ indexing_add(Indexing *indexing, TupleTableSlot *row)
 	}
 }
 
+/* Starts on the incomplete indexes.  If another row does come, they are built again at the end. */
+void
+indexing_expect_end(Indexing *indexing)
+{
+	if (indexing->builders == NULL)
+		indexing->builders = builders_start(indexing->rel, indexing->incomplete);
+}
+
 void
 indexing_end(Indexing *indexing)
 {
-	const char *schema = get_namespace_name(RelationGetNamespace(indexing->rel));
 	ListCell *cell;
 
 	foreach (cell, indexing->kept)
 		index_close(((KeptIndex *) lfirst(cell))->rel, NoLock);
-	SPI_connect();
-	foreach (cell, indexing->incomplete)
-	{
-		const char *name = quote_qualified_identifier(schema, get_rel_name(lfirst_oid(cell)));
-
-		if (SPI_execute(psprintf("REINDEX INDEX %s", name), false, 0) != SPI_OK_UTILITY)
-			elog(ERROR, "could not build index %s", name);
-	}
-	SPI_finish();
+	indexing_expect_end(indexing);
+	builders_finish(indexing->builders);
 	FreeExecutorState(indexing->estate);
 }

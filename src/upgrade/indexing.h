@@ -13,6 +13,7 @@ typedef struct Indexing Indexing;
 extern Indexing *indexing_begin(Relation rel);
 extern bool indexing_wants(Indexing *indexing, TupleTableSlot *row);
 extern void indexing_add(Indexing *indexing, TupleTableSlot *row);
+extern void indexing_expect_end(Indexing *indexing);
 extern void indexing_end(Indexing *indexing);
 
 #endif

@@ -245,13 +245,21 @@ sheet_end_row(Sheet *sheet)
 		indexing_add(sheet->indexing, row);
 }
 
+/* Has its indexes built meanwhile.  A further row is allowed, but wastes that work. */
+void
+sheet_expect_end(Sheet *sheet)
+{
+	if (sheet->nrows > 0)
+		write_rows(sheet);
+	indexing_expect_end(sheet->indexing);
+}
+
 void
 sheet_close(Sheet *sheet)
 {
 	if (sheet->source != NULL)
 	{
-		if (sheet->nrows > 0)
-			write_rows(sheet);
+		sheet_expect_end(sheet);
 		for (int i = 0; i < ROWS_AT_ONCE; i++)
 			ExecDropSingleTupleTableSlot(sheet->rows[i]);
 		FreeBulkInsertState(sheet->bulk);

@@ -45,6 +45,7 @@ extern Sheet *sheet_open_new(const char *schema, const char *name, const Sheet *
 extern void sheet_begin_row(Sheet *sheet);
 extern void sheet_set(Sheet *sheet, int field, Datum value, bool isnull);
 extern void sheet_end_row(Sheet *sheet);
+extern void sheet_expect_end(Sheet *sheet);
 
 extern void sheet_close(Sheet *sheet);
 

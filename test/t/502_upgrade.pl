@@ -209,10 +209,11 @@ sub check_damage_is_not_hidden
 		$ledger});
 	is($node->safe_psql('damaged', "SET maintenance_work_mem = '1TB'; ALTER EXTENSION stock UPDATE; $ledger"),
 		$before, 'the ledger keeps the movements that no longer fit an order');
+	indexes_are_whole($node, 'and its indexes have them', 'damaged');
 	return;
 }
 
-# The orders are stored 3,000 times, out of the order of their ids, and the script is left 1 MB to work in.
+# The orders are stored 3,000 times, out of the order of their ids, and the script is left 1 MB and one process.
 sub check_history_beyond_memory
 {
 	my ($node, $server) = @_;
@@ -234,7 +235,8 @@ sub check_history_beyond_memory
 	my ($installed) = glob "$share/extension/stock--0.1.0--*.sql";
 	my $script      = slurp_file($installed);
 	write_file($installed, $script =~ s/256 \* 1024/0/r);
-	$node->safe_psql('large', q{SET maintenance_work_mem = '1MB'; ALTER EXTENSION stock UPDATE});
+	$node->safe_psql('large',
+		q{SET maintenance_work_mem = '1MB'; SET max_parallel_maintenance_workers = 0; ALTER EXTENSION stock UPDATE});
 	write_file($installed, $script);
 
 	is_deeply(view_rows($node, 'large', $columns), $before, 'a history that takes several passes shows what it did');
