@@ -207,13 +207,15 @@ sub check_damage_is_not_hidden
 		'damaged', qq{DELETE FROM stock.order_record WHERE order_key = 'pending';
 		UPDATE stock.movement SET available_delta = -99, reserved_delta = 99 WHERE (order_key, line) = ('paying', 1);
 		$ledger});
-	is($node->safe_psql('damaged', "SET maintenance_work_mem = '1TB'; ALTER EXTENSION stock UPDATE; $ledger"),
+	my $settings = q{SET maintenance_work_mem = '1TB'; SET max_parallel_maintenance_workers = 0};
+	is($node->safe_psql('damaged', "$settings; ALTER EXTENSION stock UPDATE; $ledger"),
 		$before, 'the ledger keeps the movements that no longer fit an order');
-	indexes_are_whole($node, 'and its indexes have them', 'damaged');
+	indexes_are_whole($node, 'and its indexes are whole without workers', 'damaged');
 	return;
 }
 
-# The orders are stored 3,000 times, out of the order of their ids, and the script is left 1 MB and one process.
+# The orders are stored 3,000 times, out of the order of their ids, and the script is left 1 MB to work in.
+# One's movements no longer fit it, so they reach the new ledger when workers are already indexing that.
 sub check_history_beyond_memory
 {
 	my ($node, $server) = @_;
@@ -227,7 +229,8 @@ sub check_history_beyond_memory
 		ALTER TABLE o DROP n;
 		ALTER TABLE m DROP n;
 		INSERT INTO stock.order_record SELECT * FROM o ORDER BY md5(id::text);
-		INSERT INTO stock.movement SELECT * FROM m ORDER BY md5(id::text)});
+		INSERT INTO stock.movement SELECT * FROM m ORDER BY md5(id::text);
+		UPDATE stock.movement SET available_delta = -99, reserved_delta = 99 WHERE order_key = 'pending 3000'});
 	my $columns = { view_columns($node, 'large')->%{qw(stock.orders stock.order_lines stock.movements)} };
 	my $before  = view_rows($node, 'large', $columns);
 
@@ -235,16 +238,15 @@ sub check_history_beyond_memory
 	my ($installed) = glob "$share/extension/stock--0.1.0--*.sql";
 	my $script      = slurp_file($installed);
 	write_file($installed, $script =~ s/256 \* 1024/0/r);
-	$node->safe_psql('large',
-		q{SET maintenance_work_mem = '1MB'; SET max_parallel_maintenance_workers = 0; ALTER EXTENSION stock UPDATE});
+	$node->safe_psql('large', q{SET maintenance_work_mem = '1MB'; ALTER EXTENSION stock UPDATE});
 	write_file($installed, $script);
 
 	is_deeply(view_rows($node, 'large', $columns), $before, 'a history that takes several passes shows what it did');
 	is( $node->safe_psql(
-			'large', q{SELECT count(*) FROM stock.movement WHERE kind = 'reserve';
+			'large', q{SELECT DISTINCT order_key FROM stock.movement WHERE kind = 'reserve';
 			SELECT count(*) * 64 > 1024 * 1024 FROM stock.movements WHERE kind = 'reserve'}),
-		"0\nt",
-		'and each line stands for its placement');
+		"pending 3000\nt",
+		'and each other line stands for its placement');
 	indexes_are_whole($node, 'and every index has every row', 'large');
 	return;
 }
