@@ -1,5 +1,4 @@
--- For finding a payment by its ref, and the keys and blocks that go with what is pruned
-CREATE INDEX payment_ref_idx ON stock.payment (payment_ref);
+-- For finding the keys and blocks that go with what is pruned
 CREATE INDEX request_age_idx ON stock.request (order_key, created_at);
 CREATE INDEX request_inbound_idx ON stock.request (inbound_key) WHERE inbound_key IS NOT NULL;
 CREATE INDEX blocked_buyer_until_idx ON stock.blocked_buyer (until) WHERE until IS NOT NULL;

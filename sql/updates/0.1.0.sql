@@ -52,9 +52,9 @@ ALTER TABLE stock.movement SET SCHEMA stock_0_1;
 
 {{parts/15_history}}
 {{parts/16_history_indexes}}
-CREATE FUNCTION stock_0_1.copy(paid stock.order_status, cancelled stock.order_status, kilobytes integer) RETURNS void
-LANGUAGE c AS 'MODULE_PATHNAME', 'stock_copy_from_0_1';
-SELECT stock_0_1.copy('paid', 'cancelled', greatest(setting::integer, 256 * 1024))
+CREATE FUNCTION stock_0_1.copy(paid stock.order_status, cancelled stock.order_status, kilobytes integer, index text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'stock_copy_from_0_1';
+SELECT stock_0_1.copy('paid', 'cancelled', greatest(setting::integer, 256 * 1024), $${{parts/18_payment_index}}$$)
 FROM pg_settings WHERE name = 'maintenance_work_mem';
 DROP FUNCTION stock_0_1.copy;
 ANALYZE stock.order_record, stock.order_line, stock.movement;

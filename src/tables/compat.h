@@ -8,6 +8,7 @@
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "access/nbtree.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/smgr.h"
@@ -54,6 +55,18 @@ RelationGetSmgr(Relation rel)
 	return rel->rd_smgr;
 }
 #endif
+
+/* Enters an index in the catalogs, and leaves its file empty. */
+static inline Oid
+compat_define_index(Oid table, IndexStmt *statement)
+{
+	return DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid,
+#if PG_VERSION_NUM >= 160000
+					   -1,
+#endif
+					   false, true, true, true, false)
+		.objectId;
+}
 
 /* Has the server call request() when it takes requests for shared memory. */
 static inline void

@@ -5,7 +5,7 @@
  * REINDEX shares out the sort of one index, but merges and writes it in one process, and its caller
  * can do nothing else meanwhile.  Here parallel workers take whole indexes from a list.
  *
- * The table must be new in this subtransaction.  Then its indexes can be emptied and filled in
+ * The indexes must be new in this subtransaction.  Then they can be emptied and filled in
  * place, as TRUNCATE does it, and no catalog needs writing, which a worker may not do.  Their
  * sizes in pg_class are left to ANALYZE.
  */
@@ -15,7 +15,9 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/namespace.h"
 #include "catalog/storage.h"
+#include "parser/parser.h"
 #include "tables/compat.h"
 #include "upgrade/builders.h"
 #include "utils/inval.h"
@@ -65,7 +67,7 @@ empty_index(Oid oid)
  * and must not write to this table.  It may insert into others.
  */
 ParallelContext *
-builders_start(Relation table, List *indexes)
+builders_start(Oid table, List *indexes)
 {
 	Size size = offsetof(Jobs, indexes) + list_length(indexes) * sizeof(Oid);
 	int workers = IsUnderPostmaster ? max_parallel_maintenance_workers : 0;
@@ -81,7 +83,7 @@ builders_start(Relation table, List *indexes)
 	InitializeParallelDSM(builders);
 
 	jobs = shm_toc_allocate(builders->toc, size);
-	jobs->table = RelationGetRelid(table);
+	jobs->table = table;
 	jobs->count = 0;
 	pg_atomic_init_u32(&jobs->next, 0);
 	foreach (cell, indexes)
@@ -92,6 +94,22 @@ builders_start(Relation table, List *indexes)
 	shm_toc_insert(builders->toc, KEY_JOBS, jobs);
 	LaunchParallelWorkers(builders);
 	return builders;
+}
+
+/*
+ * The same for a CREATE INDEX on an older table.  Another index must already have its columns, so
+ * that no HOT update has changed them.
+ */
+ParallelContext *
+builders_start_command(const char *command)
+{
+	RawStmt *parsed = linitial_node(RawStmt, raw_parser(command, RAW_PARSE_DEFAULT));
+	IndexStmt *statement = castNode(IndexStmt, parsed->stmt);
+	Oid table = RangeVarGetRelid(statement->relation, ShareLock, false);
+	Oid index = compat_define_index(table, statement);
+
+	CommandCounterIncrement();
+	return builders_start(table, list_make1_oid(index));
 }
 
 /* Builds those that no worker has taken, and waits for the others. */

@@ -6,9 +6,9 @@
 #define STOCK_BUILDERS_H
 
 #include "access/parallel.h"
-#include "utils/relcache.h"
 
-extern ParallelContext *builders_start(Relation table, List *indexes);
+extern ParallelContext *builders_start(Oid table, List *indexes);
+extern ParallelContext *builders_start_command(const char *command);
 extern void builders_finish(ParallelContext *builders);
 
 #endif

@@ -13,6 +13,7 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "tables/compat.h"
+#include "upgrade/builders.h"
 #include "upgrade/sheet.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -367,8 +368,8 @@ run_pass(Copy *copy, Sheet *old_movements, Sheet *old_orders)
 }
 
 /*
- * The arguments are the statuses "paid" and "cancelled", and the kilobytes that it may use.  The
- * old tables are in stock_0_1.
+ * The arguments are the statuses "paid" and "cancelled", the kilobytes that it may use, and a
+ * CREATE INDEX for a worker to carry out meanwhile.  The old tables are in stock_0_1.
  */
 Datum
 stock_copy_from_0_1(PG_FUNCTION_ARGS)
@@ -384,6 +385,7 @@ stock_copy_from_0_1(PG_FUNCTION_ARGS)
 				 .orders = sheet_open_new("stock", "order_record", old_orders),
 				 .lines = sheet_open_new("stock", "order_line", old_orders),
 				 .first = PG_INT64_MIN};
+	ParallelContext *builders = builders_start_command(text_to_cstring(PG_GETARG_TEXT_PP(3)));
 
 	copy.memory =
 		AllocSetContextCreate(CurrentMemoryContext, "stock placements", ALLOCSET_DEFAULT_SIZES);
@@ -396,6 +398,7 @@ stock_copy_from_0_1(PG_FUNCTION_ARGS)
 		copy.first = copy.last + 1;
 	}
 
+	builders_finish(builders);
 	sheet_close(copy.lines);
 	sheet_close(copy.orders);
 	sheet_close(copy.movements);

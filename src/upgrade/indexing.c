@@ -130,7 +130,7 @@ void
 indexing_expect_end(Indexing *indexing)
 {
 	if (indexing->builders == NULL)
-		indexing->builders = builders_start(indexing->rel, indexing->incomplete);
+		indexing->builders = builders_start(RelationGetRelid(indexing->rel), indexing->incomplete);
 }
 
 void

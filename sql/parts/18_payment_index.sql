@@ -1,0 +1,2 @@
+-- For finding a payment by its ref
+CREATE INDEX payment_ref_idx ON stock.payment (payment_ref);
