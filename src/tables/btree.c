@@ -1,11 +1,11 @@
 /*
  * btree.c
- *		Two short cuts into a B-tree: to one key, and to its last page.
+ *		Short cuts into a B-tree: to one key, to the entry before a key, and to its last page.
  *
  * An index scan spends three times as much on learning that a key is new, or where its row is,
- * as a plain descent does.  Ours compares only integers and text in bytewise order, and leaves
- * every doubt to a scan.  It follows the rules for readers in the server's nbtree/README: one
- * page locked at a time, and a step to the right after a split.
+ * as a plain descent does.  Ours compares only integers, networks and text in bytewise order,
+ * and leaves every doubt to a scan.  It follows the rules for readers in the server's
+ * nbtree/README: one page locked at a time, and a step to the right after a split.
  */
 #include "postgres.h"
 
@@ -31,7 +31,8 @@ typedef struct Probe
 	size_t length;
 	int64 number;
 
-	bool unsure; /* the key may be there */
+	bool wants_previous; /* the entry before the key, if that has the same first column */
+	bool unsure;		 /* the key may be there */
 	ItemPointer likeliest;
 } Probe;
 
@@ -68,21 +69,27 @@ compare_later_columns(const Probe *probe, IndexTuple entry)
 	return order;
 }
 
-/* How the key compares with an entry */
 static inline int
-compare(Probe *probe, IndexTuple entry)
+compare_first_column(Probe *probe, IndexTuple entry)
 {
 	const char *stored = (const char *) entry + IndexInfoFindDataOffset(entry->t_info);
-	int order;
 
 	if (IndexTupleHasNulls(entry) || (probe->text != NULL && VARATT_IS_COMPRESSED(stored)))
 	{
 		probe->unsure = true;
 		return 0;
 	}
-	order = probe->text != NULL ? compare_bytes(probe->text, probe->length, stored)
-								: compare_numbers(probe->number, *(const int64 *) stored);
-	return order != 0 ? order : compare_later_columns(probe, entry);
+	return probe->text != NULL ? compare_bytes(probe->text, probe->length, stored)
+							   : compare_numbers(probe->number, *(const int64 *) stored);
+}
+
+/* How the key compares with an entry */
+static inline int
+compare(Probe *probe, IndexTuple entry)
+{
+	int order = compare_first_column(probe, entry);
+
+	return order != 0 || IndexTupleHasNulls(entry) ? order : compare_later_columns(probe, entry);
 }
 
 /* The first offset from low on whose entry is not below the key, or one past the last */
@@ -107,7 +114,16 @@ first_not_below(Probe *probe, Page page, OffsetNumber low)
 static void
 search_leaf(Probe *probe, Page page, OffsetNumber first)
 {
-	for (OffsetNumber offset = first_not_below(probe, page, first);
+	OffsetNumber place = first_not_below(probe, page, first);
+
+	if (probe->wants_previous)
+	{
+		if (place == first)
+			probe->unsure |= !P_LEFTMOST(opaque_of(page));
+		else if (compare_first_column(probe, tuple_at(page, place - 1)) == 0)
+			*probe->likeliest = *BTreeTupleGetMaxHeapTID(tuple_at(page, place - 1));
+	}
+	for (OffsetNumber offset = place;
 		 offset <= PageGetMaxOffsetNumber(page) && compare(probe, tuple_at(page, offset)) == 0;
 		 offset++)
 	{
@@ -207,12 +223,9 @@ follow(Trail *trail, Page page, BlockNumber next)
 	}
 }
 
-/*
- * False means that the index has no entry with the record's key.  True means only that it may
- * have one, and *likeliest is then where the row may well be, or invalid.
- */
-bool
-index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest)
+/* Returns whether it is unsure. */
+static bool
+descend(Table *table, IndexId index, const Row *record, bool wants_previous, ItemPointer likeliest)
 {
 	const BoundIndex *key = table_key(table, index);
 	const Column *first = &table->def->columns[key->columns[0]];
@@ -220,6 +233,7 @@ index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likel
 				   .columns = table->def->columns,
 				   .key = key,
 				   .record = record,
+				   .wants_previous = wants_previous,
 				   .likeliest = likeliest};
 	Trail *trail = &table->trail;
 	Buffer buffer;
@@ -252,6 +266,26 @@ index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likel
 	_bt_relbuf(probe.index, buffer);
 	trail->index = probe.index;
 	return probe.unsure;
+}
+
+/*
+ * False means that the index has no entry with the record's key.  True means only that it may
+ * have one, and *likeliest is then where the row may well be, or invalid.
+ */
+bool
+index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest)
+{
+	return descend(table, index, record, false, likeliest);
+}
+
+/*
+ * Of the entries that have the key's first column, finds the last one up to the key, for which a
+ * scan would read half a leaf.  *tid is invalid if there is none.  Fails if only a scan can tell.
+ */
+bool
+index_find_previous(Table *table, IndexId index, const Row *record, ItemPointer tid)
+{
+	return !descend(table, index, record, true, tid);
 }
 
 /* In a tree of two levels, the last leaf; otherwise none.  The server notices if it has split. */

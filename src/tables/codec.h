@@ -8,6 +8,7 @@
 #include "access/htup_details.h"
 #include "fmgr.h"
 #include "tables/schema.h"
+#include "utils/fmgrprotos.h"
 
 #define PACKED_BYTES 384
 
@@ -61,7 +62,7 @@ static inline bool
 codec_can_compare(const Column *column)
 {
 	return column->kind == COLUMN_TEXT || column->kind == COLUMN_INT8 ||
-		   column->kind == COLUMN_INT2;
+		   column->kind == COLUMN_INT2 || column->kind == COLUMN_INET;
 }
 
 /* How the record's member compares with a stored value */
@@ -71,6 +72,13 @@ codec_compare(const Column *column, const Row *record, Datum value)
 	if (column->kind == COLUMN_TEXT)
 		return compare_bytes(codec_text(column, record), strlen(codec_text(column, record)),
 							 (const char *) DatumGetTextPP(value));
+	if (column->kind == COLUMN_INET)
+	{
+		bool isnull;
+
+		return DatumGetInt32(
+			DirectFunctionCall2(network_cmp, codec_encode(column, record, &isnull), value));
+	}
 	return compare_numbers(codec_number(column, record), column->kind == COLUMN_INT2
 															 ? DatumGetInt16(value)
 															 : DatumGetInt64(value));

@@ -190,9 +190,12 @@ has_key(const Table *table, const BoundIndex *key, const Sighting *seen, const R
 	return true;
 }
 
-/* A snapshot shows one version of a unique key, so a visible tuple with that key is the row. */
+/*
+ * A snapshot shows one version of a unique key, so a visible tuple with that key is the row.
+ * Without a key to check, only the very tuple at the hint will do.
+ */
 static bool
-find_by_hint(Table *table, IndexId index, ItemPointer hint, Row *record)
+find_by_hint(Table *table, const BoundIndex *key, ItemPointer hint, Row *record)
 {
 	Sighting seen;
 	Buffer buffer;
@@ -210,7 +213,8 @@ find_by_hint(Table *table, IndexId index, ItemPointer hint, Row *record)
 	if (found)
 	{
 		deform(table, &seen);
-		found = has_key(table, table_key(table, index), &seen, record);
+		found = key != NULL ? has_key(table, key, &seen, record)
+							: ItemPointerEquals(&seen.tuple.t_self, hint);
 	}
 	if (found)
 		deliver(table, &seen, record);
@@ -461,6 +465,40 @@ row_first(IndexId index, Row *record, Range range)
 	return found;
 }
 
+/*
+ * In an index of two columns, the last row that has the key's first column and at most its second.
+ * If the entry's tuple is vacuumed away meanwhile, whatever takes its place is too new to be seen.
+ */
+bool
+row_last_up_to(IndexId index, Row *record)
+{
+	Table *table = call_table(index_defs[index].table);
+	ItemPointerData tid;
+
+	if (table_is_unused(table->id))
+		return false;
+	if (!IsolationIsSerializable() && index_find_previous(table, index, record, &tid))
+	{
+		if (!ItemPointerIsValid(&tid))
+			return false;
+		if (find_by_hint(table, NULL, &tid, record))
+			return true;
+	}
+	return row_first(index, record, (Range){.equal = 1, .bound = BOUND_AT_MOST, .backward = true});
+}
+
+/* False if no row has the key.  Worth asking before row_find() where that is nearly always so. */
+bool
+row_may_exist(IndexId index, const Row *record)
+{
+	TableId table = index_defs[index].table;
+	ItemPointerData likeliest;
+
+	return IsolationIsSerializable() ||
+		   (!table_is_unused(table) &&
+			index_may_have(call_table(table), index, record, &likeliest));
+}
+
 uint64
 key_hash(IndexId index, const Row *record)
 {
@@ -481,7 +519,7 @@ find_by_descent(Table *table, IndexId index, Row *record)
 
 	return !IsolationIsSerializable() && !table_is_unused(table->id) &&
 		   index_may_have(table, index, record, &hint) && ItemPointerIsValid(&hint) &&
-		   find_by_hint(table, index, &hint, record);
+		   find_by_hint(table, table_key(table, index), &hint, record);
 }
 
 /* The row with the record's key in a unique index */
@@ -499,7 +537,8 @@ row_find(IndexId index, Row *record)
 		return row_first(index, record, range);
 
 	hash = key_hash(index, record);
-	if (!(hint_get(index, hash, &hint) && find_by_hint(table, index, &hint, record)) &&
+	if (!(hint_get(index, hash, &hint) &&
+		  find_by_hint(table, table_key(table, index), &hint, record)) &&
 		!find_by_descent(table, index, record) && !row_first(index, record, range))
 		return false;
 	hint_put(index, hash, &record->tid);

@@ -50,6 +50,7 @@ typedef struct RowScan RowScan;
 
 extern bool table_is_unused(TableId table);
 extern bool subscribers_are_unused(void);
+extern bool row_may_exist(IndexId index, const Row *record);
 extern bool row_find(IndexId index, Row *record);
 extern RowScan *row_scan(IndexId index, const Row *key, Range range);
 extern RowScan *row_scan_between(IndexId index, const Row *first, const Row *last, Range range);
@@ -57,6 +58,7 @@ extern bool row_next(RowScan *scan, Row *record);
 extern bool row_next_version(RowScan *scan, Version *version);
 extern void row_scan_end(RowScan *scan);
 extern bool row_first(IndexId index, Row *record, Range range);
+extern bool row_last_up_to(IndexId index, Row *record);
 
 /* rowlock.c */
 

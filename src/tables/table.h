@@ -67,6 +67,7 @@ extern void raise_conflict(void);
 /* btree.c */
 extern void index_aim_at_end(Relation index, Aim *aim);
 extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest);
+extern bool index_find_previous(Table *table, IndexId index, const Row *record, ItemPointer tid);
 
 /* entries.c */
 extern void entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summaries);

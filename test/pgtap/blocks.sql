@@ -86,4 +86,16 @@ FROM random_address;
 SELECT is_empty('SELECT * FROM probe WHERE have IS DISTINCT FROM want', 'an address is blocked just when a network holds it');
 SELECT shows('SELECT count(*) > 30 FROM probe GROUP BY family(ip), want', 'true', 'true', 'true', 'true');
 
+-- A network is found from any page of a long list, also where a page's first entries are gone.
+CREATE VIEW host AS SELECT n, inet '100.64.0.0' + n AS ip FROM generate_series(1, 1500) n;
+CALL given($$block(network => '100.64.0.0/16')$$);
+SELECT shows('SELECT bool_and(ok) FROM host, stock.block(network => ip)', 'true');
+SELECT shows('SELECT bool_and(ok) FROM host, stock.unblock(network => ip) WHERE n % 50 <> 0', 'true');
+VACUUM (INDEX_CLEANUP on) stock.blocked_network;
+SELECT shows('SELECT bool_and(is_blocked(NULL, host(ip))) FROM host WHERE n % 5 = 1', 'true');
+
+-- Another shop's list comes just before this one's in the index.
+CALL given($$block(network => '0.0.0.0/0', shop => 'another')$$);
+SELECT keeps_out('{}', '{1.2.3.4}');
+
 \ir lib/end.psql

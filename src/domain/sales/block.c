@@ -11,9 +11,6 @@
 
 #define MAPPED_PREFIX_BYTES 12
 
-/* Within a shop */
-static const Range last_at_most = {.equal = 1, .bound = BOUND_AT_MOST, .backward = true};
-
 /*
  * Without host bits, and as IPv4 if it is IPv4 mapped into IPv6, which is how a
  * dual-stack server reports its IPv4 clients.
@@ -48,7 +45,7 @@ longest_listed_mask(const char *shop, int most)
 {
 	BlockRow entry = {.shop = shop, .mask_bits = most};
 
-	return row_first(BLOCK_BY_MASK, &entry.row, last_at_most) ? (int) entry.mask_bits : -1;
+	return row_last_up_to(BLOCK_BY_MASK, &entry.row) ? (int) entry.mask_bits : -1;
 }
 
 /*
@@ -66,7 +63,7 @@ network_is_blocked(const char *shop, const inet *ip)
 		BlockRow entry = {.shop = shop, .network = cidr_set_masklen_internal(ip, bits)};
 		int shared;
 
-		if (!row_first(BLOCK_BY_NETWORK, &entry.row, last_at_most) ||
+		if (!row_last_up_to(BLOCK_BY_NETWORK, &entry.row) ||
 			ip_family(entry.network) != ip_family(ip))
 			return false;
 		shared = bitncommon(ip_addr(entry.network), ip_addr(ip), ip_bits(entry.network));
@@ -83,7 +80,8 @@ block_applies(const char *shop, const char *buyer, const inet *ip)
 {
 	BlockRow entry = {.shop = shop, .buyer = buyer};
 
-	return (buyer != NULL && row_find(BLOCK_BY_BUYER, &entry.row) && is_in_force(&entry)) ||
+	return (buyer != NULL && row_may_exist(BLOCK_BY_BUYER, &entry.row) &&
+			row_find(BLOCK_BY_BUYER, &entry.row) && is_in_force(&entry)) ||
 		   (ip != NULL && network_is_blocked(shop, ip));
 }
 
