@@ -15,7 +15,7 @@ use Test::More;
 
 our @EXPORT = qw(
   value rows answer level status_of sqlstate_of send_query sqlstate_of_sent send_call answer_of_sent wait_until_blocked
-  crash_postmaster create_database set_for_server set_expiry health_row
+  connect_when_up crash_process crash_postmaster create_database set_for_server set_expiry health_row
   wait_for_status wait_for_worker_visit worker_expires
 );
 
@@ -103,6 +103,31 @@ sub wait_until_blocked
 {
 	my ($observer, $waiter, $holder) = @_;
 	return wait_for_query($observer, 'SELECT ?::int = ANY (pg_blocking_pids(?))', $holder->{pg_pid}, $waiter->{pg_pid});
+}
+
+# Like connect_to, but waits for the server to recover.
+sub connect_when_up
+{
+	my @arguments = @_;
+	return wait_until(
+		'recovery',
+		sub {
+			eval { connect_to(@arguments) }
+		});
+}
+
+# kill -9 of a process whose row in pg_stat_activity meets the condition.  Returns when the
+# postmaster has ended the others and recovered.  Only another connection can tell that it has
+# begun to: the victim's own closes sooner, while new ones are still let in.
+sub crash_process
+{
+	my ($node, $condition) = @_;
+	my $bystander = connect_to($node, PrintWarn => 0);
+	kill 'KILL',
+	  wait_for_query($bystander, "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND $condition");
+	wait_until('the crash', sub { !$bystander->ping });
+	connect_when_up($node);
+	return;
 }
 
 # kill -9 of the node's postmaster.  Returns when a new one has recovered.

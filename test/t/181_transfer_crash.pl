@@ -8,7 +8,7 @@ use warnings;
 
 use Carp        qw(croak);
 use List::Util  qw(pairmap shuffle);
-use StockFaults qw(crash_postmaster rows set_for_server);
+use StockFaults qw(connect_when_up crash_postmaster crash_process rows set_for_server);
 use StockLoad;
 use StockTest;
 use Test::More;
@@ -37,15 +37,6 @@ for my $sku (@skus)
 	}
 }
 
-sub connect_when_up
-{
-	return wait_until(
-		'recovery',
-		sub {
-			eval { connect_to($node) }
-		});
-}
-
 # The connection of a carrier's process.
 my $line;
 
@@ -58,7 +49,7 @@ sub insist
 	{
 		my $error = $@;
 		croak $error if $line->ping;
-		($line, $is_retry) = (connect_when_up(), 1);
+		($line, $is_retry) = (connect_when_up($node), 1);
 	}
 	croak "$function replayed a new key" if $answer->{replayed} && !$is_retry;
 	return { %$answer, function => $function };
@@ -109,10 +100,8 @@ sub totals_stay
 }
 
 my %faults = (
-	'a backend in a write' => sub {
-		kill 'KILL', wait_for_query(
-			$dbh, q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND backend_xid IS NOT NULL});
-	},
+	'a backend in a write' =>
+	  sub { crash_process($node, q{backend_type = 'client backend' AND backend_xid IS NOT NULL}) },
 	'the postmaster' => sub { crash_postmaster($node) },
 
 	# With no such standby, every commit is on disk and then waits for ever.
@@ -130,8 +119,7 @@ totals_stay('before any crash');
 for my $victim ((sort keys %faults) x 2)
 {
 	$faults{$victim}->();
-	wait_until('the connection to break', sub { !$dbh->ping });
-	$dbh = connect_when_up();
+	$dbh = connect_to($node);
 	totals_stay("kill -9 of $victim");
 }
 my @answers = stop_load $carriers;

@@ -161,9 +161,8 @@ SQL
 	restock($shop, 'mug');
 	my $worker = wait_for_query($dbh, q{SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 	$shop->do('DELETE FROM stalling');
-	kill 'KILL', $worker;
-	wait_until('the connection to break', sub { !$shop->ping });
-	$shop = wait_until('recovery', sub { eval { connect_to($node, dbname => 'shop') } });
+	crash_process($node, "pid = $worker");
+	$shop = connect_to($node, dbname => 'shop');
 	is_deeply(events($shop, 3), news_of('mug'), 'of the worker, before its commit');
 	wait_for_worker_visit($shop);
 	is_deeply(events($shop, 0), [], 'nothing is reported again');

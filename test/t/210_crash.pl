@@ -20,18 +20,14 @@ sub start_shoppers
 sub reconnect
 {
 	wait_until('the connection to break', sub { !$dbh->ping });
-	$dbh = wait_until(
-		'recovery',
-		sub {
-			eval { connect_to($node) }
-		});
+	$dbh = connect_when_up($node);
 	return;
 }
 
 sub crash
 {
-	my ($which) = @_;
-	kill 'KILL', wait_for_query($dbh, "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND $which");
+	my ($condition) = @_;
+	crash_process($node, $condition);
 	return reconnect();
 }
 

@@ -4,27 +4,18 @@ use strict;
 use warnings;
 
 use IPC::Open3 qw(open3);
-use StockFaults qw(crash_postmaster);
+use StockFaults qw(crash_postmaster crash_process);
 use StockTest;
 use Test::More;
 
 my $crashes = $ENV{CRASHES} // 3;
 my $node    = start_node('crowd', conf => 'restart_after_crash = on');
 
-# Each is given a connection to the server.
 my @faults = (
-	sub { kill 'KILL', shift->{pg_pid} },    # the postmaster ends all others and recovers
+	sub { my $victim = connect_to($node); crash_process($node, "pid = $victim->{pg_pid}") },
 	sub { $node->stop('immediate'); $node->start },
 	sub { crash_postmaster($node) });
-
 my $crashed = 0;
-
-sub crash
-{
-	my $dbh = connect_to($node);
-	$faults[ $crashed++ % @faults ]->($dbh);
-	return wait_until('the crash', sub { !$dbh->ping });
-}
 
 my $crowd = open3(
 	my $input, my $output, undef,
@@ -40,7 +31,7 @@ while (my $line = <$output>)
 {
 	if ($line eq "crash\n")
 	{
-		crash();
+		$faults[ $crashed++ % @faults ]->();
 		print {$input} "crashed\n";
 	}
 	else
@@ -51,7 +42,9 @@ while (my $line = <$output>)
 waitpid $crowd, 0;
 is($?, 0, 'the database holds what the clients were told, and nothing else') ? note($report) : diag($report);
 
-my $recoveries = () = PostgreSQL::Test::Utils::slurp_file($node->logfile) =~ /automatic recovery in progress/g;
-is($recoveries, $crashes, 'the server crashed as often as it was made to, and never by itself');
+my $log        = PostgreSQL::Test::Utils::slurp_file($node->logfile);
+my $recoveries = () = $log =~ /automatic recovery in progress/g;
+is($recoveries, $crashes, 'the server crashed as often as it was made to, and never by itself')
+  or diag($log =~ /^(.* was terminated by .*\n.*\n)/mg);
 
 done_testing;

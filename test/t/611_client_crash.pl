@@ -26,15 +26,9 @@ sub wait_for_orders
 	return wait_for_query($dbh, q{SELECT stock.available('tee') <= ?}, $before - 1000);
 }
 
-# The postmaster answers this by ending every other process and recovering.
 sub crash_busy_backend
 {
-	my $dbh = connect_to($node, PrintWarn => 0);
-	my $pid = wait_for_query($dbh,
-		q{SELECT pid FROM pg_stat_activity WHERE application_name = 'buyers' AND state = 'active'});
-	kill 'KILL', $pid;
-	wait_until('the crash', sub { !$dbh->ping });
-	return wait_until('the recovery', sub { eval { connect_to($node) } });
+	return crash_process($node, q{application_name = 'buyers' AND state = 'active'});
 }
 
 for my $crash (\&crash_busy_backend, \&crash_postmaster, \&crash_busy_backend)
