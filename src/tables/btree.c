@@ -208,13 +208,13 @@ first_page(Probe *probe, const Trail *trail)
 	return compat_btree_root(probe->index);
 }
 
-/* A call's first search leaves no copy, and one that has to go right drops it as outdated. */
+/* Only a repeated search of an index leaves a copy.  One that goes right drops it as outdated. */
 static void
-follow(Trail *trail, Page page, BlockNumber next)
+follow(Trail *trail, Relation index, Page page, BlockNumber next)
 {
 	if (next == opaque_of(page)->btpo_next)
 		trail->is_good = false;
-	else if (trail->index != NULL && opaque_of(page)->btpo_level == 1)
+	else if (trail->index == index && opaque_of(page)->btpo_level == 1)
 	{
 		if (trail->parent == NULL)
 			trail->parent = palloc(BLCKSZ);
@@ -259,7 +259,7 @@ descend(Table *table, IndexId index, const Row *record, bool wants_previous, Ite
 	{
 		bool to_leaf = opaque_of(BufferGetPage(buffer))->btpo_level == 1;
 
-		follow(trail, BufferGetPage(buffer), next);
+		follow(trail, probe.index, BufferGetPage(buffer), next);
 		_bt_relbuf(probe.index, buffer);
 		buffer = read_page(probe.index, next, to_leaf);
 	}
