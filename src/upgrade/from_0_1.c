@@ -194,10 +194,19 @@ compare_placements(const void *a, const void *b)
 	return (one->line > other->line) - (one->line < other->line);
 }
 
+#define ST_SORT sort_placements
+#define ST_ELEMENT_TYPE Placement
+#define ST_COMPARE(a, b) compare_placements(a, b)
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DECLARE
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
 static void
 put_off_latest_orders(Copy *copy)
 {
-	qsort(copy->placements, copy->count, sizeof(Placement), compare_placements);
+	sort_placements(copy->placements, copy->count);
 	copy->last = copy->placements[copy->count - 1 - copy->count / 8].order_id;
 	while (copy->placements[copy->count - 1].order_id > copy->last)
 		copy->count--;
@@ -352,7 +361,7 @@ run_pass(Copy *copy, Sheet *old_movements, Sheet *old_orders)
 	sheet_visit(old_movements, read_movement, copy);
 	if (copy->first == PG_INT64_MIN)
 		sheet_expect_end(copy->movements);
-	qsort(copy->placements, copy->count, sizeof(Placement), compare_placements);
+	sort_placements(copy->placements, copy->count);
 	sheet_visit(old_orders, read_order, copy);
 
 	for (size_t i = 0; i < copy->count; i++)
