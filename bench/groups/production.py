@@ -1,7 +1,10 @@
 """Runs that are closer to production: a cloud disk, and ten minutes with upkeep on."""
 
+import itertools
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
 
 from bench import pgbench, stock
 from bench.groups import orders
@@ -76,9 +79,7 @@ def counters(shop: Shop, load: pgbench.Pgbench) -> Sample:
 
 def endure(lab: Lab) -> list[Sample]:
     """One run, as a sample for each minute."""
-    settings = {k: v for k, v in SERVER_SETTINGS.items() if k not in UPKEEP}
-    cluster = lab.cleanup.enter_context(private_cluster(settings))
-    shop = stock.hot_item(Lab(cluster, lab.options, lab.cleanup))
+    shop = stock.hot_item(lab)
     minutes, samples = [], []
     with pgbench.steady_load(shop.database, WHOLE_ORDERS) as load:
         for _ in range(MINUTES):
@@ -105,11 +106,25 @@ def endure(lab: Lab) -> list[Sample]:
     return samples
 
 
+def runs_by_round(lab: Lab) -> Callable[[int], list[Sample]]:
+    """The rows of a round share one run, which has a new server."""
+    settings = {k: v for k, v in SERVER_SETTINGS.items() if k not in UPKEEP}
+
+    @cache
+    def run(_: int) -> list[Sample]:
+        with private_cluster(settings) as cluster, ExitStack() as cleanup:
+            samples = endure(Lab(cluster, lab.options, cleanup))
+        return samples
+
+    return run
+
+
 def minute(number: int) -> Row:
     def prepare(lab: Lab) -> Run:
-        return lambda _: lab.shared(endure)[number - 1]
+        rounds = itertools.count()
+        return lambda _: lab.shared(runs_by_round)(next(rounds))[number - 1]
 
-    return Row(f"minute-{number}", f"Minute {number}", prepare, once=True)
+    return Row(f"minute-{number}", f"Minute {number}", prepare)
 
 
 GROUPS = [
