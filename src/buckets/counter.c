@@ -9,6 +9,7 @@
 #include "buckets/bucket.h"
 #include "buckets/counter.h"
 #include "shared/database.h"
+#include "shared/prefetch.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
@@ -44,6 +45,13 @@ quota_get(int64 sale_id)
 
 	counter->is_quota = true;
 	return counter;
+}
+
+void
+counter_prefetch(const Counter *counter)
+{
+	if (counter != NULL)
+		prefetch(counter, sizeof(Counter));
 }
 
 void

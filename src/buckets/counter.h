@@ -21,6 +21,7 @@ typedef struct CounterRules
 /* counter.c: reading and changing */
 extern Counter *counter_get(int64 id);
 extern Counter *quota_get(int64 sale_id);
+extern void counter_prefetch(const Counter *counter);
 extern void counter_note_siblings(Counter *counter);
 extern void counter_follow_sibling(Counter *allowance);
 extern void counter_create(Counter *counter);

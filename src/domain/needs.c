@@ -14,6 +14,7 @@
 #include "access/transam.h"
 #include "domain/levels/timing.h"
 #include "domain/needs.h"
+#include "shared/prefetch.h"
 #include "tables/call.h"
 
 #define WHOLE ((Demand){.whole = true})
@@ -280,6 +281,16 @@ counter_of(const Need *need)
 	return need->rank == RANK_QUOTA ? quota_get(need->id) : counter_get(need->id);
 }
 
+/* A long list does not stay in the processor's cache, and lock order is not that of memory. */
+static inline void
+prefetch_needs_after(const List *list, int i)
+{
+	if (i + 2 >= list_length(list))
+		return;
+	prefetch(list_nth(list, i + 2), sizeof(Need));
+	counter_prefetch(((const Need *) list_nth(list, i + 1))->counter);
+}
+
 /*
  * Waits for what would hold up the later counters before it locks the first, so that the
  * earlier ones are not kept from their other buyers meanwhile.
@@ -292,6 +303,7 @@ await_later_counters(const List *list)
 		const Need *need = list_nth(list, i);
 		StockItem *item = need->whole_item;
 
+		prefetch_needs_after(list, i);
 		if (i > 0 && ((const Need *) list_nth(list, i - 1))->tally == NULL &&
 			need->new_pool == NULL && !is_void(need))
 			counter_await(counter_of(need), need->least, need->units,
@@ -330,6 +342,7 @@ needs_hold(Needs *needs)
 	{
 		const Need *need = lfirst(cell);
 
+		prefetch_needs_after(needs->list, foreach_current_index(cell));
 		if (need->tested != NULL)
 		{
 			call_refresh();

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/nbtree.h"
+#include "shared/prefetch.h"
 #include "storage/smgr.h"
 #include "tables/codec.h"
 #include "tables/compat.h"
@@ -17,7 +18,6 @@
 #include "utils/rel.h"
 
 #define LONGEST_REST 255
-#define CACHE_LINE_BYTES 64
 
 typedef struct Probe
 {
@@ -159,27 +159,16 @@ step(Probe *probe, Page page)
 }
 
 /*
- * A leaf is seldom in the processor's cache, and a search would wait for a dozen pieces of it in
- * turn.  Asking for all of it at once takes less time.
+ * Locked for reading.  A leaf is seldom in the processor's cache, and a search would wait for a
+ * dozen pieces of it in turn.  Asking for all of it at once takes less time.
  */
-static inline void
-prefetch(const char *page)
-{
-#ifdef __GNUC__
-#pragma GCC unroll 16
-	for (int at = 0; at < BLCKSZ; at += CACHE_LINE_BYTES)
-		__builtin_prefetch(page + at);
-#endif
-}
-
-/* Locked for reading */
 static Buffer
 read_page(Relation index, BlockNumber block, bool is_leaf)
 {
 	Buffer buffer = ReadBuffer(index, block);
 
 	if (is_leaf)
-		prefetch(BufferGetPage(buffer));
+		prefetch(BufferGetPage(buffer), BLCKSZ);
 	_bt_lockbuf(index, buffer, BT_READ);
 	_bt_checkpage(index, buffer);
 	return buffer;

@@ -6,6 +6,7 @@
 
 #include "domain/levels/count.h"
 #include "domain/needs.h"
+#include "shared/prefetch.h"
 #include "tables/call.h"
 #include "tables/row.h"
 #include "utils/timestamp.h"
@@ -180,6 +181,17 @@ find_pools(const char *shop, Count *counts, int ncounts, bool create_missing)
 	create_items(shop, missing);
 }
 
+/* The pools of a long list do not stay in the processor's cache. */
+static void
+prefetch_pools_after(const Count *count, const Count *end)
+{
+	if (end - count <= 2 || count[1].pool == NULL || count[2].pool == NULL)
+		return;
+	prefetch(count[2].pool, sizeof(Pool));
+	prefetch(count[1].pool->item, sizeof(StockItem));
+	counter_prefetch(count[1].pool->counter);
+}
+
 /* Sets each row's verdict, and its pool if it got as far as one. */
 void
 counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_at,
@@ -202,6 +214,7 @@ counts_record(const char *shop, Count *counts, int ncounts, TimestampTz counted_
 	entries_postpone(TABLE_MOVEMENT);
 	for (Count *count = counts; count < counts + ncounts; count++)
 	{
+		prefetch_pools_after(count, counts + ncounts);
 		if (count->pool != NULL)
 			count->verdict = count_record(count->pool, count->quantity, counted_at, cause);
 	}

@@ -51,7 +51,13 @@ item_look_up(const char *shop, const char *sku)
 	ItemRow stored = {.sku = sku, .shop = shop};
 	int64 stamp;
 
-	return item_cache_find(&stored, &stamp) ? remember(&stored, stamp) : NULL;
+	if (!item_cache_find(&stored, &stamp))
+		return NULL;
+
+	/* These are likelier to stay in the processor's cache than the row's copies of them. */
+	stored.sku = sku;
+	stored.shop = shop;
+	return remember(&stored, stamp);
 }
 
 /* The same, for any.  A call that looks items up by SKU deals with one shop. */
