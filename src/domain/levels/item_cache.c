@@ -94,10 +94,11 @@ fits(const ItemRow *stored)
 }
 
 /*
- * Like row_find() by SKU, though the record may not say where the row is.  Sets the stamp that
- * goes with the row, or NO_STAMP.  An item is copied when it is asked for twice running, so a
- * pass over a catalogue pays nothing.  Above READ COMMITTED, reading a bucket can be a conflict.
- * A call that only reads may be a trigger's, which sees a changed row before its new stamp.
+ * Like row_find() by SKU, though the record may lose its names and not say where the row is.  Sets
+ * the stamp that goes with the row, or NO_STAMP.  An item is copied when it is asked for twice
+ * running, so a pass over a catalogue pays nothing.  Above READ COMMITTED, reading a bucket can be
+ * a conflict.  A call that only reads may be a trigger's, which sees a changed row before its new
+ * stamp.
  */
 bool
 item_cache_find(ItemRow *stored, int64 *stamp)
@@ -110,14 +111,10 @@ item_cache_find(ItemRow *stored, int64 *stamp)
 	entry->last_asked = hash;
 	if (again && is_copy_of(entry, stored))
 	{
-		ItemRow copy = entry->stored;
-
-		copy.sku = stored->sku;
-		copy.shop = stored->shop;
-		if (copy.sale_ids.count > 0)
-			copy.sale_ids.at =
+		*stored = entry->stored;
+		if (stored->sale_ids.count > 0)
+			stored->sale_ids.at =
 				memcpy(palloc(sizeof(entry->sale_ids)), entry->sale_ids, sizeof(entry->sale_ids));
-		*stored = copy;
 		*stamp = entry->stamp;
 		return true;
 	}
