@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/nbtree.h"
 #include "access/transam.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
@@ -16,6 +17,7 @@
 #include "tables/binding.h"
 #include "tables/catalog.h"
 #include "tables/codec.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -87,16 +89,41 @@ bind_constraints(Binding *binding, TupleDesc desc)
 	}
 }
 
+static Ordering
+ordering_of(Relation index, int i)
+{
+	RegProcedure function = index_getprocid(index, (AttrNumber) (i + 1), BTORDER_PROC);
+
+	if (function == F_BTTEXT_PATTERN_CMP ||
+		(function == F_BTTEXTCMP && index->rd_indcollation[i] == C_COLLATION_OID))
+		return BY_BYTES;
+	return function == F_BTINT8CMP || function == F_TIMESTAMPTZ_CMP ? BY_INT8 : BY_FUNCTION;
+}
+
+/* Only of a B-tree with few columns, each in ascending order with its nulls last */
 static void
 bind_key(BoundIndex *bound, Relation index)
 {
+	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		if (i == MAX_KEY_COLUMNS || index->rd_indoption[i] != 0)
+			return;
+		bound->columns[i] = index->rd_index->indkey.values[i] - 1;
+		bound->orderings[i] = ordering_of(index, i);
+	}
+	bound->nkeys = nkeys;
+}
+
+static void
+bind_own(BoundIndex *bound, Relation index)
+{
 	bound->own = true;
-	bound->nkeys = IndexRelationGetNumberOfKeyAttributes(index);
 	for (int i = 0; i < bound->nkeys; i++)
 	{
 		Oid type = index->rd_opcintype[i];
 
-		bound->columns[i] = index->rd_index->indkey.values[i] - 1;
 		for (int16 strategy = 1; strategy <= BTMaxStrategyNumber; strategy++)
 			bound->compare[i][strategy] =
 				get_opcode(get_opfamily_member(index->rd_opfamily[i], type, type, strategy));
@@ -104,19 +131,15 @@ bind_key(BoundIndex *bound, Relation index)
 }
 
 static bool
-is_as_defined(const IndexDef *def, Relation index)
+is_as_defined(const IndexDef *def, const BoundIndex *bound, Relation index)
 {
 	const TableDef *table = &table_defs[def->table];
 	StringInfoData columns;
 
 	initStringInfo(&columns);
-	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
-	{
-		if (index->rd_indoption[i] != 0)
-			return false;
+	for (int i = 0; i < bound->nkeys; i++)
 		appendStringInfo(&columns, "%s%s", i > 0 ? ", " : "",
-						 table->columns[index->rd_index->indkey.values[i] - 1].name);
-	}
+						 table->columns[bound->columns[i]].name);
 	return index->rd_index->indisvalid && strcmp(columns.data, def->columns) == 0;
 }
 
@@ -172,14 +195,16 @@ bind_index(Binding *binding, TableId table, Relation index)
 		bind_predicate(bound, info->ii_Predicate);
 	else
 		binding->plain = false;
+	if (simple && !summarizes)
+		bind_key(bound, index);
 
 	for (int id = 0; id < NUM_INDEXES; id++)
 	{
-		if (simple && !summarizes && index_defs[id].table == table &&
+		if (index_defs[id].table == table &&
 			strcmp(index_defs[id].name, RelationGetRelationName(index)) == 0 &&
-			is_as_defined(&index_defs[id], index) && is_bytewise(index))
+			is_as_defined(&index_defs[id], bound, index) && is_bytewise(index))
 		{
-			bind_key(bound, index);
+			bind_own(bound, index);
 			binding->positions[id] = binding->nindexes;
 			if (index_defs[id].hints != HINTS_NONE)
 				binding->hinted = lappend_int(binding->hinted, id);

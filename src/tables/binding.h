@@ -12,19 +12,24 @@
 
 #define MAX_KEY_COLUMNS 3
 
-/* How lately a B-tree's new entries have not gone to its end; see btree.c */
-typedef struct Aim
+/* How the values of an index's column are compared */
+typedef enum Ordering
 {
-	int misses;
-	int rest; /* insertions until the next try */
-} Aim;
+	BY_FUNCTION,
+	BY_BYTES,
+	BY_INT8
+} Ordering;
 
 typedef struct BoundIndex
 {
 	Oid oid;
 	IndexInfo *info;
 	bool summarizes; /* a BRIN index */
-	Aim aim;
+
+	/* Of a B-tree that key.c can search; otherwise nkeys is zero */
+	int nkeys;
+	int columns[MAX_KEY_COLUMNS]; /* counted from zero */
+	Ordering orderings[MAX_KEY_COLUMNS];
 
 	/* Of a partial index, if the table is plain: a column that must be set or true, and the rest */
 	int guard; /* counted from zero, or -1 */
@@ -33,8 +38,6 @@ typedef struct BoundIndex
 
 	/* The rest is set for the indexes of index_defs only. */
 	bool own;
-	int nkeys;
-	int columns[MAX_KEY_COLUMNS]; /* counted from zero */
 	RegProcedure compare[MAX_KEY_COLUMNS][BTMaxStrategyNumber + 1];
 } BoundIndex;
 

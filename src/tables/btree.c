@@ -1,40 +1,34 @@
 /*
  * btree.c
- *		Short cuts into a B-tree: to one key, to the entry before a key, and to its last page.
+ *		Short cuts into a B-tree: to one key, to the entry before a key, and to a new entry's gap.
  *
  * An index scan spends three times as much on learning that a key is new, or where its row is,
- * as a plain descent does.  Ours compares only integers, networks and text in bytewise order,
- * and leaves every doubt to a scan.  It follows the rules for readers in the server's
- * nbtree/README: one page locked at a time, and a step to the right after a split.
+ * as a plain descent does.  Ours leaves every doubt to the server.  It follows the rules in the
+ * server's nbtree/README: one page locked at a time, and a step to the right after a split.
  */
 #include "postgres.h"
 
-#include "access/nbtree.h"
 #include "shared/prefetch.h"
 #include "storage/smgr.h"
-#include "tables/codec.h"
+#include "tables/btree.h"
 #include "tables/compat.h"
-#include "tables/table.h"
 #include "utils/rel.h"
-
-#define LONGEST_REST 255
 
 typedef struct Probe
 {
-	Relation index;
-	const Column *columns; /* the table's */
-	const BoundIndex *key;
-	const Row *record;
-
-	/* The key's first column */
-	const char *text; /* NULL for a number */
-	size_t length;
-	int64 number;
-
+	const SearchKey *key;
 	bool wants_previous; /* the entry before the key, if that has the same first column */
 	bool unsure;		 /* the key may be there */
 	ItemPointer likeliest;
 } Probe;
+
+/* Who has named a leaf */
+typedef enum LeafSource
+{
+	FROM_SERVER,
+	FROM_CALL,
+	FROM_DESCENT
+} LeafSource;
 
 static BTPageOpaque
 opaque_of(Page page)
@@ -48,53 +42,9 @@ tuple_at(Page page, OffsetNumber offset)
 	return (IndexTuple) PageGetItem(page, PageGetItemId(page, offset));
 }
 
-/* A column that has been cut off a page's bound stands for minus infinity. */
-static pg_noinline int
-compare_later_columns(const Probe *probe, IndexTuple entry)
-{
-	int order = 0;
-
-	for (int i = 1; i < probe->key->nkeys && order == 0; i++)
-	{
-		const Column *column = &probe->columns[probe->key->columns[i]];
-		bool isnull;
-
-		if (i >= BTreeTupleGetNAtts(entry, probe->index))
-			return 1;
-		if (!codec_can_compare(column))
-			break;
-		order = codec_compare(column, probe->record,
-							  index_getattr(entry, i + 1, RelationGetDescr(probe->index), &isnull));
-	}
-	return order;
-}
-
-static inline int
-compare_first_column(Probe *probe, IndexTuple entry)
-{
-	const char *stored = (const char *) entry + IndexInfoFindDataOffset(entry->t_info);
-
-	if (IndexTupleHasNulls(entry) || (probe->text != NULL && VARATT_IS_COMPRESSED(stored)))
-	{
-		probe->unsure = true;
-		return 0;
-	}
-	return probe->text != NULL ? compare_bytes(probe->text, probe->length, stored)
-							   : compare_numbers(probe->number, *(const int64 *) stored);
-}
-
-/* How the key compares with an entry */
-static inline int
-compare(Probe *probe, IndexTuple entry)
-{
-	int order = compare_first_column(probe, entry);
-
-	return order != 0 || IndexTupleHasNulls(entry) ? order : compare_later_columns(probe, entry);
-}
-
 /* The first offset from low on whose entry is not below the key, or one past the last */
 static OffsetNumber
-first_not_below(Probe *probe, Page page, OffsetNumber low)
+first_not_below(const SearchKey *key, Page page, OffsetNumber low)
 {
 	OffsetNumber high = PageGetMaxOffsetNumber(page) + 1;
 
@@ -102,7 +52,7 @@ first_not_below(Probe *probe, Page page, OffsetNumber low)
 	{
 		OffsetNumber middle = low + (high - low) / 2;
 
-		if (compare(probe, tuple_at(page, middle)) > 0)
+		if (key_compare(key, tuple_at(page, middle)) > 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -114,17 +64,17 @@ first_not_below(Probe *probe, Page page, OffsetNumber low)
 static void
 search_leaf(Probe *probe, Page page, OffsetNumber first)
 {
-	OffsetNumber place = first_not_below(probe, page, first);
+	OffsetNumber place = first_not_below(probe->key, page, first);
 
 	if (probe->wants_previous)
 	{
 		if (place == first)
 			probe->unsure |= !P_LEFTMOST(opaque_of(page));
-		else if (compare_first_column(probe, tuple_at(page, place - 1)) == 0)
+		else if (key_compare_first(probe->key, tuple_at(page, place - 1)) == 0)
 			*probe->likeliest = *BTreeTupleGetMaxHeapTID(tuple_at(page, place - 1));
 	}
-	for (OffsetNumber offset = place;
-		 offset <= PageGetMaxOffsetNumber(page) && compare(probe, tuple_at(page, offset)) == 0;
+	for (OffsetNumber offset = place; offset <= PageGetMaxOffsetNumber(page) &&
+									  key_compare(probe->key, tuple_at(page, offset)) == 0;
 		 offset++)
 	{
 		probe->unsure = true;
@@ -142,7 +92,7 @@ step(Probe *probe, Page page)
 	int to_high_key = -1;
 
 	if (!P_IGNORE(opaque) && !P_RIGHTMOST(opaque))
-		to_high_key = compare(probe, tuple_at(page, P_HIKEY));
+		to_high_key = key_compare(probe->key, tuple_at(page, P_HIKEY));
 	if (to_high_key > 0)
 		return opaque->btpo_next;
 
@@ -153,23 +103,24 @@ step(Probe *probe, Page page)
 
 	/* An inner page's first entry has no key: it stands for minus infinity. */
 	if (!P_ISLEAF(opaque))
-		return BTreeTupleGetDownLink(tuple_at(page, first_not_below(probe, page, first + 1) - 1));
+		return BTreeTupleGetDownLink(
+			tuple_at(page, first_not_below(probe->key, page, first + 1) - 1));
 	search_leaf(probe, page, first);
 	return InvalidBlockNumber;
 }
 
 /*
- * Locked for reading.  A leaf is seldom in the processor's cache, and a search would wait for a
+ * A leaf that a descent leads to is seldom in the processor's cache, and a search would wait for a
  * dozen pieces of it in turn.  Asking for all of it at once takes less time.
  */
 static Buffer
-read_page(Relation index, BlockNumber block, bool is_leaf)
+lock_page(Relation index, BlockNumber block, bool is_cold, int access)
 {
 	Buffer buffer = ReadBuffer(index, block);
 
-	if (is_leaf)
+	if (is_cold)
 		prefetch(BufferGetPage(buffer), BLCKSZ);
-	_bt_lockbuf(index, buffer, BT_READ);
+	_bt_lockbuf(index, buffer, access);
 	_bt_checkpage(index, buffer);
 	return buffer;
 }
@@ -182,7 +133,9 @@ read_page(Relation index, BlockNumber block, bool is_leaf)
 static Buffer
 first_page(Probe *probe, const Trail *trail)
 {
-	if (trail->is_good && trail->index == probe->index)
+	Relation index = probe->key->index;
+
+	if (trail->is_good && trail->index == index)
 	{
 		BTPageOpaque opaque = opaque_of(trail->parent);
 		BlockNumber next = step(probe, trail->parent);
@@ -191,10 +144,10 @@ first_page(Probe *probe, const Trail *trail)
 		if (BlockNumberIsValid(next) && next != opaque->btpo_next &&
 			(P_LEFTMOST(opaque) ||
 			 next != BTreeTupleGetDownLink(tuple_at(trail->parent, P_FIRSTDATAKEY(opaque)))))
-			return read_page(probe->index, next, true);
+			return lock_page(index, next, true, BT_READ);
 		probe->unsure = false;
 	}
-	return compat_btree_root(probe->index);
+	return compat_btree_root(index);
 }
 
 /* Only a repeated search of an index leaves a copy.  One that goes right drops it as outdated. */
@@ -212,48 +165,36 @@ follow(Trail *trail, Relation index, Page page, BlockNumber next)
 	}
 }
 
-/* Returns whether it is unsure. */
+/* Returns whether it is unsure.  The key's next entry will try the leaf that this ends on. */
 static bool
-descend(Table *table, IndexId index, const Row *record, bool wants_previous, ItemPointer likeliest)
+descend(Table *table, IndexId id, const Row *record, bool wants_previous, ItemPointer likeliest)
 {
-	const BoundIndex *key = table_key(table, index);
-	const Column *first = &table->def->columns[key->columns[0]];
-	Probe probe = {.index = call_index(table, table->binding->positions[index]),
-				   .columns = table->def->columns,
-				   .key = key,
-				   .record = record,
-				   .wants_previous = wants_previous,
-				   .likeliest = likeliest};
+	int position = table->binding->positions[id];
+	Relation index = call_index(table, position);
+	SearchKey key;
+	Probe probe = {.key = &key, .wants_previous = wants_previous, .likeliest = likeliest};
 	Trail *trail = &table->trail;
 	Buffer buffer;
 	BlockNumber next;
 
 	ItemPointerSetInvalid(likeliest);
-	if (first->kind == COLUMN_TEXT)
-	{
-		probe.text = codec_text(first, record);
-		probe.length = strlen(probe.text);
-	}
-	else if (first->kind == COLUMN_INT8)
-		probe.number = codec_number(first, record);
-	else
-		return true;
-
+	key_of_record(&key, index, table_key(table, id), table->def->columns, record);
 	buffer = first_page(&probe, trail);
 	if (!BufferIsValid(buffer))
 		return false;
-	if (!P_ISLEAF(opaque_of(BufferGetPage(buffer))) || trail->index != probe.index)
+	if (!P_ISLEAF(opaque_of(BufferGetPage(buffer))) || trail->index != index)
 		trail->is_good = false;
 	while ((next = step(&probe, BufferGetPage(buffer))) != InvalidBlockNumber)
 	{
 		bool to_leaf = opaque_of(BufferGetPage(buffer))->btpo_level == 1;
 
-		follow(trail, probe.index, BufferGetPage(buffer), next);
-		_bt_relbuf(probe.index, buffer);
-		buffer = read_page(probe.index, next, to_leaf);
+		follow(trail, index, BufferGetPage(buffer), next);
+		_bt_relbuf(index, buffer);
+		buffer = lock_page(index, next, to_leaf, BT_READ);
 	}
-	_bt_relbuf(probe.index, buffer);
-	trail->index = probe.index;
+	table->indexes[position].finger = (Finger){BufferGetBlockNumber(buffer), true};
+	_bt_relbuf(index, buffer);
+	trail->index = index;
 	return probe.unsure;
 }
 
@@ -277,38 +218,92 @@ index_find_previous(Table *table, IndexId index, const Row *record, ItemPointer 
 	return !descend(table, index, record, true, tid);
 }
 
-/* In a tree of two levels, the last leaf; otherwise none.  The server notices if it has split. */
+/* The leaf that the pages above it name for the key, or none */
 static BlockNumber
-last_leaf(Relation index)
+find_leaf(const SearchKey *key)
 {
-	Buffer buffer = compat_btree_root(index);
-	BlockNumber leaf = InvalidBlockNumber;
-	Page page;
+	Probe probe = {.key = key};
+	Buffer buffer = compat_btree_root(key->index);
 
-	if (!BufferIsValid(buffer))
-		return leaf;
-	page = BufferGetPage(buffer);
-	if (opaque_of(page)->btpo_level == 1)
-		leaf = BTreeTupleGetDownLink(tuple_at(page, PageGetMaxOffsetNumber(page)));
-	_bt_relbuf(index, buffer);
-	return leaf;
+	while (BufferIsValid(buffer))
+	{
+		Page page = BufferGetPage(buffer);
+		BTPageOpaque opaque = opaque_of(page);
+		BlockNumber next = P_ISLEAF(opaque) ? BufferGetBlockNumber(buffer) : step(&probe, page);
+		bool is_last = opaque->btpo_level <= 1 && next != opaque->btpo_next;
+
+		_bt_relbuf(key->index, buffer);
+		if (is_last || !BlockNumberIsValid(next))
+			return next;
+		buffer = lock_page(key->index, next, false, BT_READ);
+	}
+	return InvalidBlockNumber;
+}
+
+/* Whether the key comes before the entry after the gap, or before the page's upper bound */
+bool
+gap_reaches(const Gap *gap, const SearchKey *key)
+{
+	Page page = BufferGetPage(gap->buffer);
+
+	if (gap->offset <= PageGetMaxOffsetNumber(page))
+		return key_compare(key, tuple_at(page, gap->offset)) < 0;
+	return P_RIGHTMOST(opaque_of(page)) || key_compare(key, tuple_at(page, P_HIKEY)) < 0;
 }
 
 /*
- * The server tries a new entry on an index's target block first, and drops that block if the
- * entry does not belong at the very end.  It names one only in a tree of three levels or more.
- * This names one in a smaller tree, such as that of the open orders' deadlines, and does so
- * ever more seldom where entries turn out to land elsewhere.
+ * A page does not say where its keys begin, so a gap needs an entry before it, unless no page is
+ * to the left.  Then it does not matter how the page was found.
  */
-void
-index_aim_at_end(Relation index, Aim *aim)
+static bool
+find_gap(const SearchKey *key, Gap *gap)
 {
-	if (BlockNumberIsValid(RelationGetTargetBlock(index)))
-		aim->misses = 0;
-	else if (aim->rest-- <= 0)
+	Page page = BufferGetPage(gap->buffer);
+	BTPageOpaque opaque = opaque_of(page);
+	OffsetNumber first = P_FIRSTDATAKEY(opaque);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	if (!P_ISLEAF(opaque) || P_IGNORE(opaque) || P_INCOMPLETE_SPLIT(opaque))
+		return false;
+	gap->offset = last >= first && key_compare(key, tuple_at(page, last)) > 0
+					  ? last + 1
+					  : first_not_below(key, page, first);
+	return (gap->offset > first || P_LEFTMOST(opaque)) && gap_reaches(gap, key);
+}
+
+/* The server's target block for an index is good only while it is the last leaf. */
+static bool
+try_leaf(const SearchKey *key, BlockNumber block, LeafSource source, Gap *gap)
+{
+	bool is_last;
+
+	if (!BlockNumberIsValid(block))
+		return false;
+	gap->buffer = lock_page(key->index, block, source == FROM_DESCENT, BT_WRITE);
+	is_last = P_RIGHTMOST(opaque_of(BufferGetPage(gap->buffer)));
+	if ((is_last || source != FROM_SERVER) && find_gap(key, gap))
 	{
-		RelationSetTargetBlock(index, last_leaf(index));
-		aim->rest = Min((1 << aim->misses) - 1, LONGEST_REST);
-		aim->misses += aim->rest < LONGEST_REST ? 1 : 0;
+		RelationSetTargetBlock(key->index, is_last ? block : InvalidBlockNumber);
+		return true;
 	}
+	_bt_relbuf(key->index, gap->buffer);
+	return false;
+}
+
+/*
+ * Fails if only the server can tell where the key belongs, as when an entry is equal to it.  So a
+ * key without a row gets a gap only if no entry has that key, and the gap is on the page that the
+ * server locks to check that the key is unique.
+ */
+bool
+index_lock_gap(const SearchKey *key, Finger *finger, Gap *gap)
+{
+	BlockNumber leaf;
+
+	if (finger->is_likely ? try_leaf(key, finger->leaf, FROM_CALL, gap)
+						  : try_leaf(key, RelationGetTargetBlock(key->index), FROM_SERVER, gap))
+		return true;
+	leaf = find_leaf(key);
+	*finger = (Finger){leaf, leaf == finger->leaf};
+	return try_leaf(key, leaf, FROM_DESCENT, gap);
 }

@@ -112,10 +112,12 @@ close_table(Table *table)
 		ExecDropSingleTupleTableSlot(table->slot);
 	for (int i = 0; i < table->binding->nindexes; i++)
 	{
-		if (table->infos != NULL && table->infos[i] != NULL)
-			compat_index_insert_cleanup(table->indexes[i], table->infos[i]);
-		if (table->indexes[i] != NULL)
-			index_close(table->indexes[i], NoLock);
+		const OpenIndex *index = &table->indexes[i];
+
+		if (index->info != NULL)
+			compat_index_insert_cleanup(index->rel, index->info);
+		if (index->rel != NULL)
+			index_close(index->rel, NoLock);
 	}
 	table_close(table->rel, NoLock);
 }
@@ -484,7 +486,7 @@ call_table(TableId id)
 		table->def = &table_defs[id];
 		table->rel = table_open(lock_table(id), NoLock);
 		table->binding = binding_get(id, table->rel, current->lockmode);
-		table->indexes = palloc0(table->binding->nindexes * sizeof(Relation));
+		table->indexes = palloc0(table->binding->nindexes * sizeof(OpenIndex));
 		current->tables[id] = table;
 		if (id == TABLE_BUCKET && call_may_write() &&
 			current->invalidations != SharedInvalidMessageCounter)
@@ -496,28 +498,28 @@ call_table(TableId id)
 Relation
 call_index(Table *table, int position)
 {
-	if (table->indexes[position] == NULL)
-		table->indexes[position] =
-			index_open(table->binding->indexes[position].oid, current->lockmode);
-	return table->indexes[position];
+	OpenIndex *index = &table->indexes[position];
+
+	if (index->rel == NULL)
+		index->rel = index_open(table->binding->indexes[position].oid, current->lockmode);
+	return index->rel;
 }
 
 /* BRIN keeps things in its IndexInfo that last only as long as the index is open. */
 IndexInfo *
 call_index_info(Table *table, int position)
 {
-	const BoundIndex *index = &table->binding->indexes[position];
+	const BoundIndex *bound = &table->binding->indexes[position];
+	OpenIndex *index = &table->indexes[position];
 
-	if (!index->summarizes)
-		return index->info;
-	if (table->infos == NULL)
-		table->infos = palloc0(table->binding->nindexes * sizeof(IndexInfo *));
-	if (table->infos[position] == NULL)
+	if (!bound->summarizes)
+		return bound->info;
+	if (index->info == NULL)
 	{
-		table->infos[position] = memcpy(palloc(sizeof(IndexInfo)), index->info, sizeof(IndexInfo));
-		table->infos[position]->ii_Context = CurrentMemoryContext;
+		index->info = memcpy(palloc(sizeof(IndexInfo)), bound->info, sizeof(IndexInfo));
+		index->info->ii_Context = CurrentMemoryContext;
 	}
-	return table->infos[position];
+	return index->info;
 }
 
 /* Leave it empty after use: it pins a buffer, which keeps the page from being pruned. */

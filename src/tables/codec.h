@@ -8,7 +8,6 @@
 #include "access/htup_details.h"
 #include "fmgr.h"
 #include "tables/schema.h"
-#include "utils/fmgrprotos.h"
 
 #define PACKED_BYTES 384
 
@@ -57,28 +56,13 @@ compare_bytes(const char *bytes, size_t length, const char *stored)
 	return order != 0 ? order : compare_numbers((int64) length, (int64) stored_length);
 }
 
-/* True of all key columns of hinted indexes */
-static inline bool
-codec_can_compare(const Column *column)
-{
-	return column->kind == COLUMN_TEXT || column->kind == COLUMN_INT8 ||
-		   column->kind == COLUMN_INT2 || column->kind == COLUMN_INET;
-}
-
-/* How the record's member compares with a stored value */
+/* How the record's member compares with a stored value, for a key column of a hinted index */
 static inline int
 codec_compare(const Column *column, const Row *record, Datum value)
 {
 	if (column->kind == COLUMN_TEXT)
 		return compare_bytes(codec_text(column, record), strlen(codec_text(column, record)),
 							 (const char *) DatumGetTextPP(value));
-	if (column->kind == COLUMN_INET)
-	{
-		bool isnull;
-
-		return DatumGetInt32(
-			DirectFunctionCall2(network_cmp, codec_encode(column, record, &isnull), value));
-	}
 	return compare_numbers(codec_number(column, record), column->kind == COLUMN_INT2
 															 ? DatumGetInt16(value)
 															 : DatumGetInt64(value));

@@ -115,22 +115,6 @@ compat_btree_root(Relation index)
 #endif
 }
 
-/* The leaf that an entry belongs on, locked for writing */
-static inline Buffer
-compat_btree_leaf(Relation index, Relation rel, BTScanInsert key)
-{
-	Buffer buffer;
-
-#if PG_VERSION_NUM >= 170000
-	_bt_freestack(_bt_search(index, rel, key, &buffer, BT_WRITE));
-#elif PG_VERSION_NUM >= 160000
-	_bt_freestack(_bt_search(index, rel, key, &buffer, BT_WRITE, NULL));
-#else
-	_bt_freestack(_bt_search(index, key, &buffer, BT_WRITE, NULL));
-#endif
-	return buffer;
-}
-
 static inline IndexScanDesc
 compat_index_beginscan(Relation rel, Relation index, Snapshot snapshot, int nkeys)
 {

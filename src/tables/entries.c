@@ -63,16 +63,25 @@ belongs_in(const Binding *binding, const BoundIndex *index)
 	return ExecQual(index->predicate, binding->econtext);
 }
 
+/* For rows with one key, in ascending order */
 static inline void
-insert_entry(Table *table, int position, Datum *values, bool *nulls, ItemPointer tid,
-			 IndexUniqueCheck check, bool unchanged)
+insert_entries(Table *table, int position, Datum *values, bool *nulls, ItemPointerData *tids,
+			   int count, bool unique, bool unchanged)
 {
-	BoundIndex *index = &table->binding->indexes[position];
+	while (count > 0)
+	{
+		int added = table->binding->indexes[position].nkeys > 0
+						? leaf_add(table, position, values, nulls, tids, count, unique)
+						: 0;
 
-	if (!index->summarizes)
-		index_aim_at_end(call_index(table, position), &index->aim);
-	(void) index_insert(call_index(table, position), values, nulls, tid, table->rel, check,
-						unchanged, call_index_info(table, position));
+		if (added == 0)
+			(void) index_insert(call_index(table, position), values, nulls, tids, table->rel,
+								unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, unchanged,
+								call_index_info(table, position));
+		tids += Max(added, 1);
+		count -= Max(added, 1);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 static bool
@@ -125,28 +134,6 @@ postpone(Table *table, int position, const Datum *values, const bool *nulls, Ite
 	run->tids[run->count++] = *tid;
 }
 
-/* A run that is cut short has filled its page, which the server's next entry splits. */
-static void
-insert_run(Table *table, int position, Run *run)
-{
-	int done = 0;
-
-	while (done < run->count)
-	{
-		int added = 0;
-		int singly;
-
-		CHECK_FOR_INTERRUPTS();
-		if (run->count - done >= SHORTEST_RUN)
-			added = run_insert(call_index(table, position), table->rel, run->values, run->nulls,
-							   &run->tids[done], run->count - done);
-		done += added;
-		for (singly = added > 0 ? 1 : SHORTEST_RUN; singly > 0 && done < run->count; singly--)
-			insert_entry(table, position, run->values, run->nulls, &run->tids[done++],
-						 UNIQUE_CHECK_NO, false);
-	}
-}
-
 /* For the row whose values are in the binding's slot */
 void
 entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summaries)
@@ -183,9 +170,8 @@ entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summari
 		 * versions to be worth a search for dead ones before a split.
 		 */
 		same_key = command == CMD_UPDATE && index->own && info->ii_Unique;
-		insert_entry(table, position, values, nulls, tid,
-					 info->ii_Unique && !same_key ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
-					 same_key && table->id != TABLE_ORDER);
+		insert_entries(table, position, values, nulls, tid, 1, info->ii_Unique && !same_key,
+					   same_key && table->id != TABLE_ORDER);
 	}
 }
 
@@ -209,7 +195,12 @@ entries_add_postponed(Table *table)
 		ListCell *cell;
 
 		foreach (cell, table->postponed[position])
-			insert_run(table, position, lfirst(cell));
+		{
+			Run *run = lfirst(cell);
+
+			insert_entries(table, position, run->values, run->nulls, run->tids, run->count, false,
+						   false);
+		}
 		table->postponed[position] = NIL;
 	}
 }

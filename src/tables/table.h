@@ -26,6 +26,21 @@ typedef struct Trail
 	bool is_good; /* whether that holds one */
 } Trail;
 
+/* The leaf that a call's last descent of a B-tree led to.  It is not reused while the call lasts.
+ */
+typedef struct Finger
+{
+	BlockNumber leaf;
+	bool is_likely; /* to get the next entry */
+} Finger;
+
+typedef struct OpenIndex
+{
+	Relation rel;	 /* opened on first use */
+	IndexInfo *info; /* of a BRIN index that has been written to */
+	Finger finger;
+} OpenIndex;
+
 /* A table that the current call has open */
 typedef struct Table
 {
@@ -33,8 +48,7 @@ typedef struct Table
 	const TableDef *def;
 	Relation rel;
 	const Binding *binding;
-	Relation *indexes; /* in the binding's order, opened on first use */
-	IndexInfo **infos; /* the same, for BRIN indexes that have been written to */
+	OpenIndex *indexes; /* in the binding's order */
 	Summarized summarized;
 	List **postponed; /* the entries that each index has yet to get, or NULL */
 	Trail trail;
@@ -64,20 +78,13 @@ extern Presence key_probe(IndexId index, Row *record, TransactionId *inserter);
 extern uint64 key_hash(IndexId index, const Row *record);
 extern void raise_conflict(void);
 
-/* btree.c */
-extern void index_aim_at_end(Relation index, Aim *aim);
-extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest);
-extern bool index_find_previous(Table *table, IndexId index, const Row *record, ItemPointer tid);
-
 /* entries.c */
 extern void entries_insert(Table *table, ItemPointer tid, CmdType command, bool only_summaries);
 extern void entries_add_postponed(Table *table);
 
-/* run.c.  Fewer entries are added sooner one by one. */
-#define SHORTEST_RUN 12
-
-extern int run_insert(Relation index, Relation rel, Datum *values, bool *nulls,
-					  ItemPointerData *tids, int count);
+/* leaf.c */
+extern int leaf_add(Table *table, int position, Datum *values, bool *nulls, ItemPointerData *tids,
+					int count, bool unique);
 
 /* recycle.c */
 extern void recycle_later(Relation rel, BlockNumber block);
