@@ -1,10 +1,10 @@
 /*
  * places.c
- *		Where some backend last wrote a row, for another that will need it soon.
+ *		Where some backend last wrote or found a row, for another that will need it soon.
  *
- * An order is paid through whichever connection is free, so its hint (tables/hint.c) is
- * shared.  Each is one word: a part of the key's hash, a block and an offset.  Without
- * preloading there are none.
+ * An order is paid, and an item sold, through whichever connection is free, so these hints
+ * (tables/hint.c) are shared.  Each is one word: a part of the key's hash, a block and an offset.
+ * Without preloading there are none.
  */
 #include "postgres.h"
 

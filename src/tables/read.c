@@ -9,6 +9,7 @@
 #include "access/multixact.h"
 #include "access/relscan.h"
 #include "access/xact.h"
+#include "shared/places.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
 #include "storage/procarray.h"
@@ -511,15 +512,28 @@ key_hash(IndexId index, const Row *record)
 	return hash;
 }
 
-/* A descent gives a hint too. */
+/*
+ * An index entry is a hint too, and stays one through all updates within the row's page.  So
+ * backends share it, which spares most descents in a catalogue too large for their own hints.  A
+ * call that has made one descent keeps to them: its later ones are cheap, and would crowd others
+ * out.
+ */
 static bool
-find_by_descent(Table *table, IndexId index, Row *record)
+find_by_entry(Table *table, IndexId index, uint64 hash, Row *record)
 {
+	const BoundIndex *key = table_key(table, index);
+	bool shares = index_defs[index].hints == HINTS_OWN && table->trail.index == NULL;
 	ItemPointerData hint;
 
-	return !IsolationIsSerializable() && !table_is_unused(table->id) &&
-		   index_may_have(table, index, record, &hint) && ItemPointerIsValid(&hint) &&
-		   find_by_hint(table, table_key(table, index), &hint, record);
+	if (IsolationIsSerializable() || table_is_unused(table->id))
+		return false;
+	if (shares && place_get(hash, &hint) && find_by_hint(table, key, &hint, record))
+		return true;
+	if (!index_may_have(table, index, record, &hint) || !ItemPointerIsValid(&hint))
+		return false;
+	if (shares)
+		place_put(hash, &hint);
+	return find_by_hint(table, key, &hint, record);
 }
 
 /* The row with the record's key in a unique index */
@@ -539,7 +553,7 @@ row_find(IndexId index, Row *record)
 	hash = key_hash(index, record);
 	if (!(hint_get(index, hash, &hint) &&
 		  find_by_hint(table, table_key(table, index), &hint, record)) &&
-		!find_by_descent(table, index, record) && !row_first(index, record, range))
+		!find_by_entry(table, index, hash, record) && !row_first(index, record, range))
 		return false;
 	hint_put(index, hash, &record->tid);
 	return true;

@@ -56,7 +56,7 @@ typedef struct TableDef
 typedef enum Hinting
 {
 	HINTS_NONE,
-	HINTS_OWN,	 /* each backend, for rows that it reads again and again */
+	HINTS_OWN,	 /* each backend, for rows that it reads again and again; then all together */
 	HINTS_SHARED /* all together, for rows that are read a few times soon after they are written */
 } Hinting;
 
