@@ -275,12 +275,13 @@ sub shop_once
 	return @answers;
 }
 
-# Two tests, with which every load ends.  The log also shows the worker's deadlocks.
+# Three tests, with which every load ends.  The log also shows the worker's deadlocks.
 sub ends_clean
 {
 	my ($node) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
 	audit_is_empty($node);
+	indexes_are_whole($node, 'the indexes are whole');
 	is_deeply([ grep { /deadlock detected/ } split /\n/, slurp_file($node->logfile) ],
 		[], 'no deadlock');
 	return;

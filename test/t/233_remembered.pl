@@ -1,4 +1,5 @@
 # A backend keeps copies of the items that it sells, and remembers that nobody subscribes.
+# All backends remember together where items are.
 use strict;
 use warnings;
 
@@ -65,6 +66,25 @@ subtest 'the first subscriber' => sub {
 	answer($dbh, q{subscribe('mailer')});
 	sell('split');
 	is(value($dbh, q{SELECT count(*) FROM stock.take_events('mailer')}), 3, 'hears of every later order');
+};
+
+subtest 'an item that another backend has found' => sub {
+	my $blocks_of_index = sub {
+		my ($db, $sku) = @_;
+		my $query = q{SELECT pg_stat_get_xact_blocks_fetched('stock.item_sku_key'::regclass)};
+		$db->begin_work;
+		my $before = value($db, $query);
+		answer($db, 'place_order(gen_random_uuid()::text, ?)', $sku);
+		my $blocks = value($db, $query) - $before;
+		$db->commit;
+		return $blocks;
+	};
+	answer($dbh, 'create_item(?, 10)', 'far');
+	cmp_ok($blocks_of_index->($seller, 'far'), '>', 0, 'the first searches the index');
+	is($blocks_of_index->(connect_to($node), 'far'), 0, 'the next does not');
+
+	$dbh->do('CLUSTER stock.item USING item_sku_key');
+	is(answer(connect_to($node), q{place_order('moved', 'far')}), 'ok', 'it finds the item after that has moved');
 };
 
 audit_is_empty($node);
