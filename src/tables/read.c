@@ -515,8 +515,7 @@ key_hash(IndexId index, const Row *record)
 /*
  * An index entry is a hint too, and stays one through all updates within the row's page.  So
  * backends share it, which spares most descents in a catalogue too large for their own hints.  A
- * call that has made one descent keeps to them: its later ones are cheap, and would crowd others
- * out.
+ * call shares only its first descent, so that a pass over all items crowds no other hints out.
  */
 static bool
 find_by_entry(Table *table, IndexId index, uint64 hash, Row *record)

@@ -26,8 +26,7 @@ typedef struct Trail
 	bool is_good; /* whether that holds one */
 } Trail;
 
-/* The leaf that a call's last descent of a B-tree led to.  It is not reused while the call lasts.
- */
+/* Where a call's last descent of a B-tree led.  VACUUM frees no such page while the call lasts. */
 typedef struct Finger
 {
 	BlockNumber leaf;
