@@ -271,7 +271,10 @@ find_gap(const SearchKey *key, Gap *gap)
 	return (gap->offset > first || P_LEFTMOST(opaque)) && gap_reaches(gap, key);
 }
 
-/* The server's target block for an index is good only while it is the last leaf. */
+/*
+ * An index's target block outlasts the call, and is good only while it is the last leaf.  The
+ * server names one only in a tall tree, but checks any before it uses it.
+ */
 static bool
 try_leaf(const SearchKey *key, BlockNumber block, LeafSource source, Gap *gap)
 {

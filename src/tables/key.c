@@ -60,6 +60,17 @@ key_of_values(SearchKey *key, Relation index, const BoundIndex *bound, const Dat
 		set_part(&key->parts[i], bound->orderings[i], values[i], nulls[i]);
 }
 
+static inline int
+compare_text(const KeyPart *part, Datum stored)
+{
+	text *plain = DatumGetTextPP(stored);
+	int order = compare_bytes(part->bytes, part->length, (const char *) plain);
+
+	if (PointerGetDatum(plain) != stored)
+		pfree(plain);
+	return order;
+}
+
 /* Nulls come last. */
 int
 key_compare_part(const SearchKey *key, int i, IndexTuple entry)
@@ -71,7 +82,7 @@ key_compare_part(const SearchKey *key, int i, IndexTuple entry)
 	if (part->isnull || isnull)
 		return (int) part->isnull - (int) isnull;
 	if (part->ordering == BY_BYTES)
-		return compare_bytes(part->bytes, part->length, (const char *) DatumGetTextPP(stored));
+		return compare_text(part, stored);
 	if (part->ordering == BY_INT8)
 		return compare_numbers(DatumGetInt64(part->value), DatumGetInt64(stored));
 	return DatumGetInt32(
