@@ -110,7 +110,7 @@ sub indexes_are_whole
 	my ($node, $name, $dbname) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
 	my $options = 'heapallindexed => true';
-	$options .= ', checkunique => true' if $node->safe_psql('postgres', 'SHOW server_version_num') >= 170_000;
+	$options .= ', rootdescend => false, checkunique => true' if $node->safe_psql('postgres', 'SHOW server_version_num') >= 170_000;
 	my (undef, $checked, $error) = $node->psql(
 		$dbname // 'postgres', qq{SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS amcheck;
 		SELECT count(bt_index_parent_check(c.oid, $options)) > 0
