@@ -30,6 +30,7 @@ typedef enum Layout
 struct Counter
 {
 	int64 id;
+	void *owner; /* see counter_owner() */
 	bool is_quota;
 	bool has_siblings;	  /* its item has other counters */
 	bool follows_sibling; /* ... one of which this call holds, and can give back */

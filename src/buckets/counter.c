@@ -38,6 +38,13 @@ counter_get(int64 id)
 	return counter;
 }
 
+/* Where the caller may keep what the counter counts for, so as to need no memo of its own */
+void **
+counter_owner(Counter *counter)
+{
+	return &counter->owner;
+}
+
 Counter *
 quota_get(int64 sale_id)
 {

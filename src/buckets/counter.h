@@ -20,6 +20,7 @@ typedef struct CounterRules
 
 /* counter.c: reading and changing */
 extern Counter *counter_get(int64 id);
+extern void **counter_owner(Counter *counter);
 extern Counter *quota_get(int64 sale_id);
 extern void counter_prefetch(const Counter *counter);
 extern void counter_note_siblings(Counter *counter);

@@ -65,13 +65,17 @@ Pool *
 pool_get(StockItem *item, int64 location)
 {
 	int64 id = pool_id_of(item->stored.id, location);
-	Pool *pool = location == DEFAULT_LOCATION ? &item->home : call_recall(MEMO_POOL, id, NULL);
+	Counter *counter;
+	Pool *pool;
 
+	if (location == DEFAULT_LOCATION)
+		return &item->home;
+	counter = counter_get(id);
+	pool = *counter_owner(counter);
 	if (pool == NULL)
 	{
-		pool = palloc(sizeof(Pool));
-		*pool = (Pool){.item = item, .id = id, .counter = counter_get(id), .limit = NO_NUMBER};
-		call_remember(MEMO_POOL, id, NULL, pool);
+		pool = *counter_owner(counter) = palloc(sizeof(Pool));
+		*pool = (Pool){.item = item, .id = id, .counter = counter, .limit = NO_NUMBER};
 	}
 	return pool;
 }
