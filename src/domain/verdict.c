@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "domain/verdict.h"
+#include "utils/memutils.h"
 
 #define OUTCOME_WORD(id, word) word,
 const char *const outcome_words[NUM_OUTCOMES] = {OUTCOMES(OUTCOME_WORD)};
@@ -16,6 +17,7 @@ json_string(const char *text)
 						.val.string = {.len = (int) strlen(text), .val = unconstify(char *, text)}};
 }
 
+#define SMALL_NUMBERS 16
 #define MAX_FIELDS 6
 
 /* jsonb keeps an object's fields in this order. */
@@ -58,11 +60,28 @@ detail_bool(Detail *detail, const char *name, bool value)
 	push_field(detail, name, (JsonbValue){.type = jbvBool, .val.boolean = value});
 }
 
+/* Most quantities are small, so each of those is converted once. */
+static Numeric
+numeric_of(int64 value)
+{
+	static Numeric small[SMALL_NUMBERS];
+
+	if (value < 0 || value >= SMALL_NUMBERS)
+		return int64_to_numeric(value);
+	if (small[value] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		small[value] = int64_to_numeric(value);
+		MemoryContextSwitchTo(caller);
+	}
+	return small[value];
+}
+
 void
 detail_number(Detail *detail, const char *name, int64 value)
 {
-	push_field(detail, name,
-			   (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(value)});
+	push_field(detail, name, (JsonbValue){.type = jbvNumeric, .val.numeric = numeric_of(value)});
 }
 
 void
