@@ -11,6 +11,9 @@
 #include "tables/row.h"
 #include "utils/formatting.h"
 
+/* Its item by SKU and by id, and its counters at a few locations */
+#define MEMOS_OF_A_LINE 5
+
 static void
 note_locations(const StockItem *item)
 {
@@ -256,6 +259,8 @@ lines_compare(const void *a, const void *b)
 Verdict
 lines_resolve(const char *shop, Lines lines)
 {
+	if (lines.count > 1)
+		call_expect_memos(MEMOS_OF_A_LINE * lines.count);
 	for (Line *line = lines.at; line < lines.at + lines.count; line++)
 	{
 		line->item = item_by_sku(shop, line->sku);
