@@ -348,6 +348,18 @@ codec_decode(const TableDef *def, Row *record, const Datum *values, const bool *
 		decode(&columns[i], record, values[i], nulls[i]);
 }
 
+/* The factor is 2^64 divided by the golden ratio.  The shifts bring the high bits down. */
+static inline uint64
+hash_number(uint64 number, uint64 seed)
+{
+	const uint64 factor = UINT64CONST(0x9e3779b97f4a7c15);
+	uint64 hash = seed * factor + number;
+
+	hash = (hash ^ hash >> 32) * factor;
+	hash = (hash ^ hash >> 32) * factor;
+	return hash ^ hash >> 32;
+}
+
 /* For the key columns of unique indexes */
 uint64
 codec_hash(const Column *column, const Row *record, uint64 seed)
@@ -360,9 +372,8 @@ codec_hash(const Column *column, const Row *record, uint64 seed)
 		case COLUMN_INET:
 			return hash_bytes_extended(ip_addr(MEMBER(inet *)), ip_addrsize(MEMBER(inet *)), seed);
 		case COLUMN_BOOL:
-			return hash_bytes_uint32_extended(MEMBER(bool), seed);
+			return hash_number(MEMBER(bool), seed);
 		default:
-			return hash_bytes_uint32_extended((uint32) (MEMBER(int64) ^ (MEMBER(int64) >> 32)),
-											  seed);
+			return hash_number(MEMBER(int64), seed);
 	}
 }
