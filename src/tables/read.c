@@ -133,6 +133,18 @@ block_exists(Relation rel, BlockNumber block)
 	return (known != InvalidBlockNumber && block < known) || block < RelationGetNumberOfBlocks(rel);
 }
 
+/* An item's buckets tend to share a page, and so do neighbouring items. */
+static Buffer
+read_block(Table *table, BlockNumber block)
+{
+	if (!BufferIsValid(table->last_buffer) || table->last_block != block ||
+		!ReadRecentBuffer(compat_relation_file(table->rel), MAIN_FORKNUM, block,
+						  table->last_buffer))
+		table->last_buffer = ReadBuffer(table->rel, block);
+	table->last_block = block;
+	return table->last_buffer;
+}
+
 /* Follows updates within a page to a visible tuple, of whatever row. */
 static bool
 find_on_page(Relation rel, Buffer buffer, OffsetNumber offset, HeapTuple tuple)
@@ -204,7 +216,7 @@ find_by_hint(Table *table, const BoundIndex *key, ItemPointer hint, Row *record)
 
 	if (!block_exists(table->rel, ItemPointerGetBlockNumber(hint)))
 		return false;
-	buffer = ReadBuffer(table->rel, ItemPointerGetBlockNumber(hint));
+	buffer = read_block(table, ItemPointerGetBlockNumber(hint));
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	found = find_on_page(table->rel, buffer, ItemPointerGetOffsetNumber(hint), &seen.tuple);
 	if (found)

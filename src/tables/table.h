@@ -51,7 +51,9 @@ typedef struct Table
 	Summarized summarized;
 	List **postponed; /* the entries that each index has yet to get, or NULL */
 	Trail trail;
-	TupleTableSlot *slot; /* made on first use */
+	BlockNumber last_block; /* that a hint has led to */
+	Buffer last_buffer;		/* where that was; it is not pinned */
+	TupleTableSlot *slot;	/* made on first use */
 } Table;
 
 /* call.c */
