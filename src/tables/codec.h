@@ -40,32 +40,4 @@ codec_number(const Column *column, const Row *record)
 	return *(const int64 *) ((const char *) record + column->offset);
 }
 
-static inline int
-compare_numbers(int64 a, int64 b)
-{
-	return (a > b) - (a < b);
-}
-
-/* stored is a text value that is not compressed. */
-static inline int
-compare_bytes(const char *bytes, size_t length, const char *stored)
-{
-	size_t stored_length = VARSIZE_ANY_EXHDR(stored);
-	int order = memcmp(bytes, VARDATA_ANY(stored), Min(length, stored_length));
-
-	return order != 0 ? order : compare_numbers((int64) length, (int64) stored_length);
-}
-
-/* How the record's member compares with a stored value, for a key column of a hinted index */
-static inline int
-codec_compare(const Column *column, const Row *record, Datum value)
-{
-	if (column->kind == COLUMN_TEXT)
-		return compare_bytes(codec_text(column, record), strlen(codec_text(column, record)),
-							 (const char *) DatumGetTextPP(value));
-	return compare_numbers(codec_number(column, record), column->kind == COLUMN_INT2
-															 ? DatumGetInt16(value)
-															 : DatumGetInt64(value));
-}
-
 #endif

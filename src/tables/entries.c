@@ -75,11 +75,14 @@ insert_entries(Table *table, int position, Datum *values, bool *nulls, ItemPoint
 						: 0;
 
 		if (added == 0)
+		{
 			(void) index_insert(call_index(table, position), values, nulls, tids, table->rel,
 								unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, unchanged,
 								call_index_info(table, position));
-		tids += Max(added, 1);
-		count -= Max(added, 1);
+			added = 1;
+		}
+		tids += added;
+		count -= added;
 		CHECK_FOR_INTERRUPTS();
 	}
 }

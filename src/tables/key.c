@@ -9,6 +9,14 @@
 #include "utils/rel.h"
 
 static inline void
+begin_key(SearchKey *key, Relation index, const BoundIndex *bound)
+{
+	key->index = index;
+	key->nparts = bound->nkeys;
+	key->tid = NULL;
+}
+
+static inline void
 set_part(KeyPart *part, Ordering ordering, Datum value, bool isnull)
 {
 	part->ordering = isnull ? BY_FUNCTION : ordering;
@@ -28,9 +36,7 @@ void
 key_of_record(SearchKey *key, Relation index, const BoundIndex *bound, const Column *columns,
 			  const Row *record)
 {
-	key->index = index;
-	key->nparts = bound->nkeys;
-	key->tid = NULL;
+	begin_key(key, index, bound);
 	for (int i = 0; i < bound->nkeys; i++)
 	{
 		const Column *column = &columns[bound->columns[i]];
@@ -53,22 +59,9 @@ void
 key_of_values(SearchKey *key, Relation index, const BoundIndex *bound, const Datum *values,
 			  const bool *nulls)
 {
-	key->index = index;
-	key->nparts = bound->nkeys;
-	key->tid = NULL;
+	begin_key(key, index, bound);
 	for (int i = 0; i < bound->nkeys; i++)
 		set_part(&key->parts[i], bound->orderings[i], values[i], nulls[i]);
-}
-
-static inline int
-compare_text(const KeyPart *part, Datum stored)
-{
-	text *plain = DatumGetTextPP(stored);
-	int order = compare_bytes(part->bytes, part->length, (const char *) plain);
-
-	if (PointerGetDatum(plain) != stored)
-		pfree(plain);
-	return order;
 }
 
 /* Nulls come last. */
@@ -82,7 +75,7 @@ key_compare_part(const SearchKey *key, int i, IndexTuple entry)
 	if (part->isnull || isnull)
 		return (int) part->isnull - (int) isnull;
 	if (part->ordering == BY_BYTES)
-		return compare_text(part, stored);
+		return compare_text(part->bytes, part->length, stored);
 	if (part->ordering == BY_INT8)
 		return compare_numbers(DatumGetInt64(part->value), DatumGetInt64(stored));
 	return DatumGetInt32(

@@ -37,6 +37,33 @@ extern int key_compare_part(const SearchKey *key, int i, IndexTuple entry);
 extern int key_compare_rest(const SearchKey *key, IndexTuple entry);
 
 static inline int
+compare_numbers(int64 a, int64 b)
+{
+	return (a > b) - (a < b);
+}
+
+/* stored is a text value that is not compressed. */
+static inline int
+compare_bytes(const char *bytes, size_t length, const char *stored)
+{
+	size_t stored_length = VARSIZE_ANY_EXHDR(stored);
+	int order = memcmp(bytes, VARDATA_ANY(stored), Min(length, stored_length));
+
+	return order != 0 ? order : compare_numbers((int64) length, (int64) stored_length);
+}
+
+static inline int
+compare_text(const char *bytes, size_t length, Datum stored)
+{
+	text *plain = DatumGetTextPP(stored);
+	int order = compare_bytes(bytes, length, (const char *) plain);
+
+	if (PointerGetDatum(plain) != stored)
+		pfree(plain);
+	return order;
+}
+
+static inline int
 key_compare_first(const SearchKey *key, IndexTuple entry)
 {
 	const KeyPart *part = &key->parts[0];

@@ -9,6 +9,7 @@
 #include "access/multixact.h"
 #include "access/relscan.h"
 #include "access/xact.h"
+#include "pgstat.h"
 #include "shared/places.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
@@ -137,9 +138,13 @@ block_exists(Relation rel, BlockNumber block)
 static Buffer
 read_block(Table *table, BlockNumber block)
 {
-	if (!BufferIsValid(table->last_buffer) || table->last_block != block ||
-		!ReadRecentBuffer(compat_relation_file(table->rel), MAIN_FORKNUM, block,
-						  table->last_buffer))
+	if (BufferIsValid(table->last_buffer) && table->last_block == block &&
+		ReadRecentBuffer(compat_relation_file(table->rel), MAIN_FORKNUM, block, table->last_buffer))
+	{
+		pgstat_count_buffer_read(table->rel);
+		pgstat_count_buffer_hit(table->rel);
+	}
+	else
 		table->last_buffer = ReadBuffer(table->rel, block);
 	table->last_block = block;
 	return table->last_buffer;
@@ -189,6 +194,17 @@ find_on_page(Relation rel, Buffer buffer, OffsetNumber offset, HeapTuple tuple)
 	return false;
 }
 
+/* For a key column of a hinted index */
+static inline bool
+has_value(const Column *column, const Row *record, Datum value)
+{
+	if (column->kind == COLUMN_TEXT)
+		return compare_text(codec_text(column, record), strlen(codec_text(column, record)),
+							value) == 0;
+	return codec_number(column, record) ==
+		   (column->kind == COLUMN_INT2 ? DatumGetInt16(value) : DatumGetInt64(value));
+}
+
 static bool
 has_key(const Table *table, const BoundIndex *key, const Sighting *seen, const Row *record)
 {
@@ -197,7 +213,7 @@ has_key(const Table *table, const BoundIndex *key, const Sighting *seen, const R
 		int column = key->columns[i];
 
 		if (seen->nulls[column] ||
-			codec_compare(&table->def->columns[column], record, seen->values[column]) != 0)
+			!has_value(&table->def->columns[column], record, seen->values[column]))
 			return false;
 	}
 	return true;
