@@ -586,6 +586,17 @@ row_find(IndexId index, Row *record)
 	return true;
 }
 
+/* Like row_find(), for a row that an earlier call has read at this place */
+bool
+row_find_again(IndexId index, Row *record, ItemPointerData tid)
+{
+	Table *table = call_table(index_defs[index].table);
+
+	return (ItemPointerIsValid(&tid) &&
+			find_by_hint(table, table_key(table, index), &tid, record)) ||
+		   row_find(index, record);
+}
+
 /*
  * Whether anyone has this key, even uncommitted.  Usually the index has no entry
  * for it, which settles the matter.  Otherwise a dirty snapshot can miss a row

@@ -52,6 +52,7 @@ extern bool table_is_unused(TableId table);
 extern bool subscribers_are_unused(void);
 extern bool row_may_exist(IndexId index, const Row *record);
 extern bool row_find(IndexId index, Row *record);
+extern bool row_find_again(IndexId index, Row *record, ItemPointerData tid);
 extern RowScan *row_scan(IndexId index, const Row *key, Range range);
 extern RowScan *row_scan_between(IndexId index, const Row *first, const Row *last, Range range);
 extern bool row_next(RowScan *scan, Row *record);

@@ -43,6 +43,7 @@ describe(const OrderRow *order)
 {
 	return (Overdue){.shop = order->shop,
 					 .order_key = order->order_key,
+					 .tid = order->row.tid,
 					 .deadline = order->expires_at,
 					 .item_id = item_id_of(order->first.pool_id)};
 }
@@ -132,7 +133,7 @@ expire(const Overdue *overdue)
 	OrderRow *order = palloc(sizeof(OrderRow));
 
 	*order = (OrderRow){.order_key = overdue->order_key, .shop = overdue->shop};
-	if (!row_find(ORDER_BY_KEY, &order->row) || !order_is_overdue(order))
+	if (!row_find_again(ORDER_BY_KEY, &order->row, overdue->tid) || !order_is_overdue(order))
 		return FATE_GONE;
 	order_read_lines(order);
 	return order_try_expire(order) ? FATE_EXPIRED : FATE_LEFT;
@@ -145,8 +146,10 @@ batch_expire(void *arg)
 	TimestampTz until =
 		batch->longest_us > 0 ? GetCurrentTimestamp() + batch->longest_us : DT_NOEND;
 
+	orders_postpone_entries();
 	for (int i = 0; i < batch->count && (i == 0 || GetCurrentTimestamp() < until); i++)
 		batch->orders[i].fate = expire(&batch->orders[i]);
+	orders_catch_up_entries();
 }
 
 /* The cancels have been rolled back. */

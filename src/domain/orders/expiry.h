@@ -21,6 +21,7 @@ typedef struct Overdue
 {
 	const char *shop;
 	const char *order_key;
+	ItemPointerData tid; /* where it was, or invalid */
 	TimestampTz deadline;
 	int64 item_id;	/* the item to suspect if it fails, or zero */
 	bool contended; /* what it needs is worth queueing for */

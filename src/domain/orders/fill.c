@@ -118,6 +118,7 @@ fill_next(Pool *pool, Filling *filling)
 			backorder_shorten(entry, share);
 		}
 	}
+	orders_postpone_entries();
 	foreach (cell, fills)
 	{
 		Fill *fill = lfirst(cell);
@@ -127,5 +128,6 @@ fill_next(Pool *pool, Filling *filling)
 		fill_order(pool, &fill->order, fill->units);
 		filling->filled++;
 	}
+	orders_catch_up_entries();
 	return list_length(entries) == ENTRIES_AT_ONCE && units > 0;
 }

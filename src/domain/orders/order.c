@@ -120,6 +120,21 @@ order_save(OrderRow *order)
 	order_note_deadline(order);
 }
 
+/* Around changes to many orders, which read no movement and find orders only by their keys */
+void
+orders_postpone_entries(void)
+{
+	entries_postpone(TABLE_ORDER);
+	entries_postpone(TABLE_MOVEMENT);
+}
+
+void
+orders_catch_up_entries(void)
+{
+	entries_catch_up(TABLE_ORDER);
+	entries_catch_up(TABLE_MOVEMENT);
+}
+
 void
 order_announce(const OrderRow *order, News news)
 {

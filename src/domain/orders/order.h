@@ -86,6 +86,8 @@ extern const Jsonb *receipt_detail(Receipt receipt);
 extern Verdict order_check_step(const OrderRow *order, Step step);
 extern void order_enter(OrderRow *order, OrderStatus status);
 extern void order_save(OrderRow *order);
+extern void orders_postpone_entries(void);
+extern void orders_catch_up_entries(void);
 extern void order_note_deadline(const OrderRow *order);
 extern void order_announce(const OrderRow *order, News news);
 extern void order_move(const OrderRow *order, const OrderLine *line, int64 on_hand, int64 reserved,
