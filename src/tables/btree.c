@@ -14,6 +14,10 @@
 #include "tables/compat.h"
 #include "utils/rel.h"
 
+#define THE_ROOT BTREE_METAPAGE /* wherever that is */
+#define PATH_DEPTH 3
+#define VISITS_TO_COPY 3
+
 typedef struct Probe
 {
 	const SearchKey *key;
@@ -22,13 +26,13 @@ typedef struct Probe
 	ItemPointer likeliest;
 } Probe;
 
-/* Who has named a leaf */
-typedef enum LeafSource
+/* The page that descents have last passed at one depth */
+typedef struct Waypoint
 {
-	FROM_SERVER,
-	FROM_CALL,
-	FROM_DESCENT
-} LeafSource;
+	BlockNumber block;
+	int visits; /* in a row */
+	Page copy;	/* which is good after enough of those */
+} Waypoint;
 
 static BTPageOpaque
 opaque_of(Page page)
@@ -125,44 +129,95 @@ lock_page(Relation index, BlockNumber block, bool is_cold, int access)
 	return buffer;
 }
 
-/*
- * A batch asks for keys that lie close together, so the last key's parent page often leads to the
- * next one's leaf too.  Its copy is as good as the page to a reader who pauses before going down:
- * a leaf that is deleted meanwhile is not reused while the statement's snapshot lives.
- */
+/* Of a page that is locked for reading */
 static Buffer
-first_page(Probe *probe, const Trail *trail)
+relock(Relation index, Buffer buffer, int access)
 {
-	Relation index = probe->key->index;
-
-	if (trail->is_good && trail->index == index)
+	if (access != BT_READ)
 	{
-		BTPageOpaque opaque = opaque_of(trail->parent);
-		BlockNumber next = step(probe, trail->parent);
-
-		/* A page does not say where the keys of its first child begin. */
-		if (BlockNumberIsValid(next) && next != opaque->btpo_next &&
-			(P_LEFTMOST(opaque) ||
-			 next != BTreeTupleGetDownLink(tuple_at(trail->parent, P_FIRSTDATAKEY(opaque)))))
-			return lock_page(index, next, true, BT_READ);
-		probe->unsure = false;
+		_bt_unlockbuf(index, buffer);
+		_bt_lockbuf(index, buffer, access);
 	}
-	return compat_btree_root(index);
+	return buffer;
 }
 
-/* Only a repeated search of an index leaves a copy.  One that goes right drops it as outdated. */
-static void
-follow(Trail *trail, Relation index, Page page, BlockNumber next)
+static Page
+copy_of(const Trail *trail, int depth, BlockNumber block)
 {
-	if (next == opaque_of(page)->btpo_next)
-		trail->is_good = false;
-	else if (trail->index == index && opaque_of(page)->btpo_level == 1)
+	const Waypoint *point = trail->path != NULL && depth < PATH_DEPTH ? &trail->path[depth] : NULL;
+
+	return point != NULL && point->block == block && point->visits >= VISITS_TO_COPY ? point->copy
+																					 : NULL;
+}
+
+static void
+note_visit(Trail *trail, int depth, BlockNumber block, Page page)
+{
+	Waypoint *point;
+
+	if (trail->path == NULL || depth >= PATH_DEPTH)
+		return;
+	point = &trail->path[depth];
+	point->visits = point->block == block ? point->visits + 1 : 1;
+	point->block = block;
+	if (point->visits < VISITS_TO_COPY)
+		return;
+	if (point->copy == NULL)
+		point->copy = palloc(BLCKSZ);
+	memcpy(point->copy, page, BLCKSZ);
+}
+
+/* When a descent has missed its page, because a copy may be outdated */
+static void
+drop_copies(Trail *trail)
+{
+	for (int depth = 0; trail->path != NULL && depth < PATH_DEPTH; depth++)
+		trail->path[depth].visits = 0;
+}
+
+/*
+ * The leaf that the pages above it name for the key.  There is none if the index is empty, or the
+ * probe unsure.
+ *
+ * A batch passes the same pages again and again, and reads copies of those.  A copy is as good as
+ * the page to a reader who pauses before going on: a page that is deleted meanwhile is not reused
+ * while the statement's snapshot lives.
+ */
+static Buffer
+lock_leaf(Probe *probe, Trail *trail, int access)
+{
+	Relation index = probe->key->index;
+	BlockNumber block = THE_ROOT;
+	bool is_leaf = false;
+
+	if (trail->is_begun && trail->path == NULL)
+		trail->path = palloc0(PATH_DEPTH * sizeof(Waypoint));
+	trail->is_begun = true;
+	for (int depth = 0; !is_leaf && !probe->unsure; depth++)
 	{
-		if (trail->parent == NULL)
-			trail->parent = palloc(BLCKSZ);
-		memcpy(trail->parent, page, BLCKSZ);
-		trail->is_good = true;
+		Page page = copy_of(trail, depth, block);
+		Buffer buffer = InvalidBuffer;
+
+		if (page == NULL)
+		{
+			buffer = block == THE_ROOT ? compat_btree_root(index)
+									   : lock_page(index, block, false, BT_READ);
+			if (!BufferIsValid(buffer))
+				return InvalidBuffer;
+			page = BufferGetPage(buffer);
+			if (P_ISLEAF(opaque_of(page)))
+				return relock(index, buffer, access);
+			note_visit(trail, depth, block, page);
+		}
+		block = step(probe, page);
+		if (probe->unsure || block == opaque_of(page)->btpo_next)
+			drop_copies(trail);
+		else
+			is_leaf = opaque_of(page)->btpo_level == 1;
+		if (BufferIsValid(buffer))
+			_bt_relbuf(index, buffer);
 	}
+	return is_leaf ? lock_page(index, block, true, access) : InvalidBuffer;
 }
 
 /* Returns whether it is unsure.  The key's next entry will try the leaf that this ends on. */
@@ -173,28 +228,26 @@ descend(Table *table, IndexId id, const Row *record, bool wants_previous, ItemPo
 	Relation index = call_index(table, position);
 	SearchKey key;
 	Probe probe = {.key = &key, .wants_previous = wants_previous, .likeliest = likeliest};
-	Trail *trail = &table->trail;
+	Trail *trail = &table->indexes[position].trail;
 	Buffer buffer;
 	BlockNumber next;
 
 	ItemPointerSetInvalid(likeliest);
 	key_of_record(&key, index, table_key(table, id), table->def->columns, record);
-	buffer = first_page(&probe, trail);
+	buffer = lock_leaf(&probe, trail, BT_READ);
 	if (!BufferIsValid(buffer))
-		return false;
-	if (!P_ISLEAF(opaque_of(BufferGetPage(buffer))) || trail->index != index)
-		trail->is_good = false;
+		return probe.unsure;
 	while ((next = step(&probe, BufferGetPage(buffer))) != InvalidBlockNumber)
 	{
-		bool to_leaf = opaque_of(BufferGetPage(buffer))->btpo_level == 1;
-
-		follow(trail, index, BufferGetPage(buffer), next);
+		drop_copies(trail);
 		_bt_relbuf(index, buffer);
-		buffer = lock_page(index, next, to_leaf, BT_READ);
+		buffer = lock_page(index, next, false, BT_READ);
 	}
-	table->indexes[position].finger = (Finger){BufferGetBlockNumber(buffer), true};
+	if (P_IGNORE(opaque_of(BufferGetPage(buffer))))
+		drop_copies(trail);
+	trail->leaf = BufferGetBlockNumber(buffer);
+	trail->is_likely = true;
 	_bt_relbuf(index, buffer);
-	trail->index = index;
 	return probe.unsure;
 }
 
@@ -216,28 +269,6 @@ bool
 index_find_previous(Table *table, IndexId index, const Row *record, ItemPointer tid)
 {
 	return !descend(table, index, record, true, tid);
-}
-
-/* The leaf that the pages above it name for the key, or none */
-static BlockNumber
-find_leaf(const SearchKey *key)
-{
-	Probe probe = {.key = key};
-	Buffer buffer = compat_btree_root(key->index);
-
-	while (BufferIsValid(buffer))
-	{
-		Page page = BufferGetPage(buffer);
-		BTPageOpaque opaque = opaque_of(page);
-		BlockNumber next = P_ISLEAF(opaque) ? BufferGetBlockNumber(buffer) : step(&probe, page);
-		bool is_last = opaque->btpo_level <= 1 && next != opaque->btpo_next;
-
-		_bt_relbuf(key->index, buffer);
-		if (is_last || !BlockNumberIsValid(next))
-			return next;
-		buffer = lock_page(key->index, next, false, BT_READ);
-	}
-	return InvalidBlockNumber;
 }
 
 /* Whether the key comes before the entry after the gap, or before the page's upper bound */
@@ -272,24 +303,22 @@ find_gap(const SearchKey *key, Gap *gap)
 }
 
 /*
- * An index's target block outlasts the call, and is good only while it is the last leaf.  The
- * server names one only in a tall tree, but checks any before it uses it.
+ * Releases the leaf if it fails.  An index's target block outlasts the call, and is good only while
+ * it is the last leaf.  The server names one only in a tall tree, but checks any before it uses it.
  */
 static bool
-try_leaf(const SearchKey *key, BlockNumber block, LeafSource source, Gap *gap)
+try_leaf(const SearchKey *key, Buffer buffer, bool must_be_last, Gap *gap)
 {
-	bool is_last;
+	bool is_last = P_RIGHTMOST(opaque_of(BufferGetPage(buffer)));
 
-	if (!BlockNumberIsValid(block))
-		return false;
-	gap->buffer = lock_page(key->index, block, source == FROM_DESCENT, BT_WRITE);
-	is_last = P_RIGHTMOST(opaque_of(BufferGetPage(gap->buffer)));
-	if ((is_last || source != FROM_SERVER) && find_gap(key, gap))
+	gap->buffer = buffer;
+	if ((is_last || !must_be_last) && find_gap(key, gap))
 	{
-		RelationSetTargetBlock(key->index, is_last ? block : InvalidBlockNumber);
+		RelationSetTargetBlock(key->index,
+							   is_last ? BufferGetBlockNumber(buffer) : InvalidBlockNumber);
 		return true;
 	}
-	_bt_relbuf(key->index, gap->buffer);
+	_bt_relbuf(key->index, buffer);
 	return false;
 }
 
@@ -299,14 +328,21 @@ try_leaf(const SearchKey *key, BlockNumber block, LeafSource source, Gap *gap)
  * server locks to check that the key is unique.
  */
 bool
-index_lock_gap(const SearchKey *key, Finger *finger, Gap *gap)
+index_lock_gap(const SearchKey *key, Trail *trail, Gap *gap)
 {
-	BlockNumber leaf;
+	BlockNumber guess = trail->is_likely ? trail->leaf : RelationGetTargetBlock(key->index);
+	Buffer buffer;
 
-	if (finger->is_likely ? try_leaf(key, finger->leaf, FROM_CALL, gap)
-						  : try_leaf(key, RelationGetTargetBlock(key->index), FROM_SERVER, gap))
+	if (BlockNumberIsValid(guess) &&
+		try_leaf(key, lock_page(key->index, guess, false, BT_WRITE), !trail->is_likely, gap))
 		return true;
-	leaf = find_leaf(key);
-	*finger = (Finger){leaf, leaf == finger->leaf};
-	return try_leaf(key, leaf, FROM_DESCENT, gap);
+	buffer = lock_leaf(&(Probe){.key = key}, trail, BT_WRITE);
+	if (!BufferIsValid(buffer))
+		return false;
+	trail->is_likely = trail->leaf == BufferGetBlockNumber(buffer);
+	trail->leaf = BufferGetBlockNumber(buffer);
+	if (try_leaf(key, buffer, false, gap))
+		return true;
+	drop_copies(trail);
+	return false;
 }

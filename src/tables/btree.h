@@ -17,7 +17,7 @@ typedef struct Gap
 
 extern bool index_may_have(Table *table, IndexId index, const Row *record, ItemPointer likeliest);
 extern bool index_find_previous(Table *table, IndexId index, const Row *record, ItemPointer tid);
-extern bool index_lock_gap(const SearchKey *key, Finger *finger, Gap *gap);
+extern bool index_lock_gap(const SearchKey *key, Trail *trail, Gap *gap);
 extern bool gap_reaches(const Gap *gap, const SearchKey *key);
 
 #endif

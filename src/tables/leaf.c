@@ -131,7 +131,7 @@ leaf_add(Table *table, int position, Datum *values, bool *nulls, ItemPointerData
 	key_of_values(&key, index, &table->binding->indexes[position], values, nulls);
 	key.tid = unique ? NULL : &tids[0];
 	if (IndexTupleSize(entry) <= LARGEST_ENTRY &&
-		index_lock_gap(&key, &table->indexes[position].finger, &gap))
+		index_lock_gap(&key, &table->indexes[position].trail, &gap))
 	{
 		added = fill_gap(&key, &gap, entry, tids, count);
 		_bt_relbuf(index, gap.buffer);

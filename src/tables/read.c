@@ -549,7 +549,8 @@ static bool
 find_by_entry(Table *table, IndexId index, uint64 hash, Row *record)
 {
 	const BoundIndex *key = table_key(table, index);
-	bool shares = index_defs[index].hints == HINTS_OWN && table->trail.index == NULL;
+	bool shares = index_defs[index].hints == HINTS_OWN &&
+				  !table->indexes[table->binding->positions[index]].trail.is_begun;
 	ItemPointerData hint;
 
 	if (IsolationIsSerializable() || table_is_unused(table->id))

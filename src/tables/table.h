@@ -18,26 +18,20 @@ typedef struct Summarized
 	Datum values[MAX_KEY_COLUMNS];
 } Summarized;
 
-/* Where a call's last search for a key went */
+/* Where a call's descents of a B-tree have led.  VACUUM frees no such page while the call lasts. */
 typedef struct Trail
 {
-	Relation index;
-	Page parent;  /* a copy of the page above the leaf */
-	bool is_good; /* whether that holds one */
+	BlockNumber leaf;	   /* the last one */
+	bool is_likely;		   /* to get the next entry */
+	bool is_begun;		   /* there has been a descent */
+	struct Waypoint *path; /* the pages above, from the second descent on */
 } Trail;
-
-/* Where a call's last descent of a B-tree led.  VACUUM frees no such page while the call lasts. */
-typedef struct Finger
-{
-	BlockNumber leaf;
-	bool is_likely; /* to get the next entry */
-} Finger;
 
 typedef struct OpenIndex
 {
 	Relation rel;	 /* opened on first use */
 	IndexInfo *info; /* of a BRIN index that has been written to */
-	Finger finger;
+	Trail trail;
 } OpenIndex;
 
 /* A table that the current call has open */
@@ -49,8 +43,7 @@ typedef struct Table
 	const Binding *binding;
 	OpenIndex *indexes; /* in the binding's order */
 	Summarized summarized;
-	List **postponed; /* the entries that each index has yet to get, or NULL */
-	Trail trail;
+	List **postponed;		/* the entries that each index has yet to get, or NULL */
 	BlockNumber last_block; /* that a hint has led to */
 	Buffer last_buffer;		/* where that was; it is not pinned */
 	TupleTableSlot *slot;	/* made on first use */
