@@ -65,6 +65,18 @@ SQL
 		0, 'and not again, wherever on its page the key is');
 };
 
+# Long keys make a tall tree, whose pages split after a batch has made its copies of them.
+subtest 'batches that read copies of the upper pages' => sub {
+	call($dbh, 'create_item', 'a', 1_000_000, { shop => 'tall' });
+	my $place = <<'SQL';
+SELECT count(*) FILTER (WHERE ok AND NOT replayed)
+FROM stock.place_batch((
+    SELECT jsonb_agg(jsonb_build_object('order_key', repeat('k', 150) || md5(n::text), 'lines', '[{"sku": "a", "quantity": 1}]'::jsonb))
+    FROM generate_series(1, ?::integer) n), 'tall')
+SQL
+	is(sum0(in_rounds $node, 3, 6, sub { value($_[0], $place, 500 * $_[2]) }), 3000, 'place each key once');
+};
+
 $node->stop('immediate');
 $node->start;
 indexes_are_whole($node, 'recovery replays each entry to the same page');
