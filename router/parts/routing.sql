@@ -53,17 +53,16 @@ COMMENT ON FUNCTION stock.shard_of(text) IS 'the number and the connection strin
 
 /*
  * Does for the router, which has no C code, what its namesake in src/api/json.c does for a shard:
- * a freed block of this size has the C library keep a batch's memory for the next one.  Only
- * the block's length is returned, since a copy of it would take the call over what is kept.
- * Filling the block takes time, so a session does it once.
+ * a freed block of this size has the C library keep a batch's memory for the next one.  The
+ * expression is a constant, so a session works it out only once, for its plan.
  */
 CREATE FUNCTION stock_router.have_memory_kept(batch jsonb)
 RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF pg_column_size(batch) >= 8192 AND current_setting('stock_router.keeps_memory', true) IS DISTINCT FROM 'on' THEN
-        PERFORM octet_length(repeat(repeat(' ', 1024), 4096)), set_config('stock_router.keeps_memory', 'on', false);
+    IF pg_column_size(batch) >= 8192 THEN
+        PERFORM octet_length(repeat(repeat(' ', 1024), 4096));
     END IF;
 END
 $$;

@@ -187,6 +187,7 @@ entries_postpone(TableId id)
 {
 	Table *table = call_table(id);
 
+	Assert(table->postponed == NULL);
 	table->postponed = palloc0(table->binding->nindexes * sizeof(List *));
 }
 

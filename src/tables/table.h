@@ -18,7 +18,7 @@ typedef struct Summarized
 	Datum values[MAX_KEY_COLUMNS];
 } Summarized;
 
-/* Where a call's descents of a B-tree have led.  VACUUM frees no such page while the call lasts. */
+/* Where a call's descents of a B-tree have led.  No such page is reused while the call lasts. */
 typedef struct Trail
 {
 	BlockNumber leaf;	   /* the last one */
