@@ -142,22 +142,14 @@ relock(Relation index, Buffer buffer, int access)
 }
 
 static Page
-copy_of(const Trail *trail, int depth, BlockNumber block)
+copy_of(const Waypoint *point, BlockNumber block)
 {
-	const Waypoint *point = trail->path != NULL && depth < PATH_DEPTH ? &trail->path[depth] : NULL;
-
-	return point != NULL && point->block == block && point->visits >= VISITS_TO_COPY ? point->copy
-																					 : NULL;
+	return point->block == block && point->visits >= VISITS_TO_COPY ? point->copy : NULL;
 }
 
 static void
-note_visit(Trail *trail, int depth, BlockNumber block, Page page)
+note_visit(Waypoint *point, BlockNumber block, Page page)
 {
-	Waypoint *point;
-
-	if (trail->path == NULL || depth >= PATH_DEPTH)
-		return;
-	point = &trail->path[depth];
 	point->visits = point->block == block ? point->visits + 1 : 1;
 	point->block = block;
 	if (point->visits < VISITS_TO_COPY)
@@ -190,12 +182,12 @@ lock_leaf(Probe *probe, Trail *trail, int access)
 	BlockNumber block = THE_ROOT;
 	bool is_leaf = false;
 
-	if (trail->is_begun && trail->path == NULL)
+	if (trail->leaf != P_NONE && trail->path == NULL)
 		trail->path = palloc0(PATH_DEPTH * sizeof(Waypoint));
-	trail->is_begun = true;
 	for (int depth = 0; !is_leaf && !probe->unsure; depth++)
 	{
-		Page page = copy_of(trail, depth, block);
+		Waypoint *point = trail->path != NULL && depth < PATH_DEPTH ? &trail->path[depth] : NULL;
+		Page page = point != NULL ? copy_of(point, block) : NULL;
 		Buffer buffer = InvalidBuffer;
 
 		if (page == NULL)
@@ -207,7 +199,8 @@ lock_leaf(Probe *probe, Trail *trail, int access)
 			page = BufferGetPage(buffer);
 			if (P_ISLEAF(opaque_of(page)))
 				return relock(index, buffer, access);
-			note_visit(trail, depth, block, page);
+			if (point != NULL)
+				note_visit(point, block, page);
 		}
 		block = step(probe, page);
 		if (probe->unsure || block == opaque_of(page)->btpo_next)

@@ -21,9 +21,8 @@ typedef struct Summarized
 /* Where a call's descents of a B-tree have led.  No such page is reused while the call lasts. */
 typedef struct Trail
 {
-	BlockNumber leaf;	   /* the last one */
+	BlockNumber leaf;	   /* the last one, or zero */
 	bool is_likely;		   /* to get the next entry */
-	bool is_begun;		   /* there has been a descent */
 	struct Waypoint *path; /* the pages above, from the second descent on */
 } Trail;
 

@@ -18,7 +18,7 @@
 #include "domain/orders/expiry.h"
 #include "domain/orders/order.h"
 #include "pgstat.h"
-#include "tables/row.h"
+#include "tables/call.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "worker/worker.h"
@@ -142,13 +142,10 @@ take_turn(void *arg)
 	Attempt *attempt = arg;
 	const Overdue *overdue = pick_contended(&attempt->batch);
 	TransactionId next_xid = ReadNextTransactionId();
-	OrderRow order = {0};
+	OrderRow order;
 	TimestampTz deadline;
 
-	if (overdue == NULL)
-		return;
-	order = (OrderRow){.order_key = overdue->order_key, .shop = overdue->shop};
-	if (!row_find(ORDER_BY_KEY, &order.row))
+	if (overdue == NULL || !overdue_find(overdue, &order))
 		return;
 	order_read_lines(&order);
 

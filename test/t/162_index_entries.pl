@@ -75,6 +75,16 @@ FROM stock.place_batch((
     FROM generate_series(1, ?::integer) n), 'tall')
 SQL
 	is(sum0(in_rounds $node, 3, 6, sub { value($_[0], $place, 500 * $_[2]) }), 3000, 'place each key once');
+
+	# Keys are looked up in ascending order, but buyers in the caller's.
+	$dbh->do(q{SELECT stock.block(lpad(n::text, 150, '0'), shop => 'tall') FROM generate_series(1, 3000) n});
+	is(value($dbh, <<'SQL'), 1000, 'find each blocked buyer, going from right to left');
+SELECT count(*) FILTER (WHERE outcome = 'blocked')
+FROM stock.place_batch((
+    SELECT jsonb_agg(jsonb_build_object('order_key', n::text, 'buyer', lpad(n::text, 150, '0'),
+                                        'lines', '[{"sku": "a", "quantity": 1}]'::jsonb))
+    FROM generate_series(3000, 1, -3) n), 'tall')
+SQL
 };
 
 $node->stop('immediate');

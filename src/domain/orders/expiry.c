@@ -127,13 +127,20 @@ batch_survive_error(Batch *batch)
 	return true;
 }
 
+/* The order as it is now, without its lines */
+bool
+overdue_find(const Overdue *overdue, OrderRow *order)
+{
+	*order = (OrderRow){.order_key = overdue->order_key, .shop = overdue->shop};
+	return row_find_again(ORDER_BY_KEY, &order->row, overdue->tid);
+}
+
 static Fate
 expire(const Overdue *overdue)
 {
 	OrderRow *order = palloc(sizeof(OrderRow));
 
-	*order = (OrderRow){.order_key = overdue->order_key, .shop = overdue->shop};
-	if (!row_find_again(ORDER_BY_KEY, &order->row, overdue->tid) || !order_is_overdue(order))
+	if (!overdue_find(overdue, order) || !order_is_overdue(order))
 		return FATE_GONE;
 	order_read_lines(order);
 	return order_try_expire(order) ? FATE_EXPIRED : FATE_LEFT;

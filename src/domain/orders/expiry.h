@@ -55,6 +55,7 @@ typedef struct Batch
 extern void batch_gather(void *arg);
 extern void batch_expire(void *arg);
 
+extern bool overdue_find(const Overdue *overdue, OrderRow *order);
 extern bool batch_survive_error(Batch *batch);
 extern void batch_undo(Batch *batch);
 extern int64 batch_finish(Batch *batch);

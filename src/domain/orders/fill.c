@@ -89,6 +89,29 @@ fill_order(const Pool *pool, OrderRow *order, int64 filled)
 								 .location = pool_location(pool)->location});
 }
 
+/* Returns how many orders got units. */
+static int
+fill_orders(const Pool *pool, List *fills)
+{
+	int filled = 0;
+	ListCell *cell;
+
+	if (fills == NIL)
+		return 0;
+	orders_postpone_entries();
+	foreach (cell, fills)
+	{
+		Fill *fill = lfirst(cell);
+
+		if (fill->units == 0)
+			continue;
+		fill_order(pool, &fill->order, fill->units);
+		filled++;
+	}
+	orders_catch_up_entries();
+	return filled;
+}
+
 /*
  * Fills the next orders from the units that are held, along with a bucket of the allowance.
  * Returns whether it stopped short of those units.
@@ -118,16 +141,6 @@ fill_next(Pool *pool, Filling *filling)
 			backorder_shorten(entry, share);
 		}
 	}
-	orders_postpone_entries();
-	foreach (cell, fills)
-	{
-		Fill *fill = lfirst(cell);
-
-		if (fill->units == 0)
-			continue;
-		fill_order(pool, &fill->order, fill->units);
-		filling->filled++;
-	}
-	orders_catch_up_entries();
+	filling->filled += fill_orders(pool, fills);
 	return list_length(entries) == ENTRIES_AT_ONCE && units > 0;
 }
