@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.postgres import Database
-from bench.system import CORES, Failure, cpu_seconds, running, scratch_dir, wait_until
+from bench.system import CORES, Failure, running, scratch_dir, wait_until
 
 # The length of a run that is going to be stopped by a signal.
 ENDLESS_SECONDS = 86_400
@@ -38,9 +38,6 @@ class Pgbench:
         if self._process.poll() is not None:
             self.finish()
             raise Failure("pgbench ended early")
-
-    def cpu_seconds(self) -> float:
-        return cpu_seconds(self._process.pid)
 
     def stop(self) -> int:
         """Lets each client finish its pass, as when the time is up."""

@@ -4,7 +4,7 @@ import itertools
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
-from bench.system import ROOT, Failure, cpu_seconds, output_of
+from bench.system import ROOT, Failure, cpu_seconds, family_suspended, output_of
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -98,6 +98,11 @@ class Cluster:
         self.disconnect()
         variables = (f"{name}={value}" for name, value in self.environment.items())
         output_of("env", *variables, ROOT / "bench/restart", *wrapper)
+
+    def suspended(self) -> AbstractContextManager[None]:
+        """None of the server's processes runs during the block."""
+        lock_file = Path(self.environment["PGDATA"], "postmaster.pid")
+        return family_suspended(int(lock_file.read_text().split()[0]))
 
     def counters(self) -> dict[str, float]:
         """Bytes of WAL, transaction ids, and CPU microseconds of the live processes."""

@@ -3,12 +3,13 @@
 import os
 import platform
 import shutil
+import signal
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,13 +64,34 @@ def scratch_dir() -> Iterator[Path]:
         yield Path(name)
 
 
+def stat_fields(pid: int) -> list[str]:
+    """Those after the process's name, or none if it has ended."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
 def cpu_seconds(pid: int) -> float:
     """The user and system time of a process, or 0 if it has ended."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, stat_fields(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def family_suspended(parent: int) -> Iterator[None]:
+    """The parent stops first, so that it neither starts nor reaps a child meanwhile."""
+    with ExitStack() as resume:
+
+        def suspend(pid: int) -> None:
+            resume.callback(os.kill, pid, signal.SIGCONT)
+            os.kill(pid, signal.SIGSTOP)
+
+        suspend(parent)
+        wait_until("the process has stopped", lambda: stat_fields(parent)[:1] == ["T"])
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            if stat_fields(pid)[1:2] == [str(parent)]:
+                suspend(pid)
+        yield
 
 
 def proc_fields(path: str) -> dict[str, str]:

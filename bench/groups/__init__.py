@@ -5,11 +5,12 @@ from bench.groups import (
     backorders,
     bulk,
     client,
+    endurance,
+    flush,
     instructions,
     locations,
     moving,
     orders,
-    production,
     reads,
     router,
     rules,
@@ -34,7 +35,8 @@ GROUPS: dict[str, Group] = {
         ageing,
         reads,
         update,
-        production,
+        flush,
+        endurance,
     )
     for group in module.GROUPS
 }
