@@ -86,8 +86,10 @@ def sweep_rows(clients: int) -> list[Row]:
 GROUPS = [
     Group(
         "hot",
+        # The rows that have targets run close in time to stock's: next, or last.
         [
             *stock_and_one_row(ORDER),
+            Row("buckets", BUCKETS, under_load(buckets, ORDER)),
             Row(
                 "for-update",
                 "SELECT FOR UPDATE",
@@ -106,7 +108,6 @@ GROUPS = [
                 under_load(postgres.hot_item("queued"), ORDER),
                 pace=0.5,
             ),
-            Row("buckets", BUCKETS, under_load(buckets, ORDER)),
             Row("mongodb", MONGODB, mongodb.orders(items=1), pace=0.5),
             Row("redis", REDIS, redis.orders("always")),
             Row(
