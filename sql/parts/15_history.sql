@@ -2,7 +2,8 @@
  * Orders and the ledger.  Placing a simple order writes one row, which is the order, its
  * first line, and the movement that reserved that line's units.  Each further line is a row
  * of order_line, and is its own movement in the same way.  sql/lines.sql joins the two.
- * Once it is paid, the order's row is also the movement that allocated its first line.
+ * Later the order's row is also the movement that allocated its first line, and as a rule the
+ * first that shipped some of it.
  *
  * A line and a movement repeat their item's SKU and shop, since only then can a view return
  * the latest rows of a SKU in the order of an index.  A number that is mostly zero is NULL
@@ -24,8 +25,10 @@ CREATE TABLE stock.order_record (
     expires_at     timestamptz,                 -- the deadline in force
     paying_since   timestamptz,
     paid_at        timestamptz,
+    shipped_at     timestamptz,
     cancelled_at   timestamptz,
     allocation_id  bigint,                      -- with paid_at, the movement that allocated the first line
+    shipment_id    bigint,                      -- with shipped_at, a movement that shipped some of it
     sale_id        bigint,
     address_hash   bigint,                      -- set while it counts for its address
 
@@ -39,7 +42,8 @@ CREATE TABLE stock.order_record (
     sale_units     bigint,
     movement_id    bigint,
 
-    allocated      bigint,                      -- that movement's units
+    allocated      bigint,                      -- the allocation's units
+    shipment_units bigint,
     hold_until     timestamptz NOT NULL,        -- the deadline whenever it is pending
     payment_since  timestamptz,                 -- when payment_ref was first seen, unless that has a row in payment
     status         stock.order_status NOT NULL,
@@ -48,7 +52,9 @@ CREATE TABLE stock.order_record (
     payment_failed boolean NOT NULL,            -- fail_payment made the last transition
     approved       boolean,                     -- how its review ended
     actor          text COLLATE "C",            -- of the first line
-    allocated_by   text COLLATE "C",            -- that movement's actor
+    allocated_by   text COLLATE "C",            -- the allocation's actor
+    shipped_by     text COLLATE "C",
+    shipment_key   text COLLATE "C",            -- its idempotency_key
     cancel_reason  text COLLATE "C",
     address        text COLLATE "C",            -- while a review has yet to be made
     unsplit        boolean,

@@ -1,7 +1,8 @@
 /*
  * Every change of an order's status writes a new entry in each index that the order is in.  So
  * only three B-trees take a new order, and the others hold just the orders that need them.
- * Searches by time use BRIN, which costs a new row no entry.  text_pattern_ops compares as "C"
+ * Searches by time use BRIN, which costs a new row no entry.  Shipments have a B-tree, or a search
+ * of the ledger would read the newest orders a third time.  text_pattern_ops compares as "C"
  * does, in fewer instructions.  Deduplication would go over the last page of a SKU again and again.
  */
 ALTER TABLE stock.order_record ADD PRIMARY KEY (order_key, shop);
@@ -10,6 +11,8 @@ CREATE INDEX order_due_idx ON stock.order_record (expires_at) WHERE expires_at I
 CREATE INDEX order_paying_idx ON stock.order_record (payment_ref text_pattern_ops, paying_since)
     WHERE paying_since IS NOT NULL;
 CREATE INDEX order_allocation_idx ON stock.order_record (sku text_pattern_ops, paid_at) WHERE allocation_id IS NOT NULL;
+CREATE INDEX order_shipment_idx ON stock.order_record (sku text_pattern_ops, shipped_at) WHERE shipment_id IS NOT NULL;
+CREATE INDEX order_shipped_idx ON stock.order_record (shipped_at) WHERE shipment_id IS NOT NULL;
 CREATE INDEX order_to_ship_idx ON stock.order_record (paid_at) WHERE to_ship;
 CREATE INDEX order_finished_idx ON stock.order_record (changed_at) WHERE finished;
 CREATE INDEX order_review_idx ON stock.order_record (created_at) WHERE in_review;

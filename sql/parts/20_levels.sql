@@ -102,6 +102,10 @@ FROM (SELECT shop, id, sku, at, kind, order_key, idempotency_key, reason, actor,
       UNION ALL
       SELECT shop, allocation_id, sku, paid_at, 'allocate'::text, order_key, NULL::text, NULL::text, allocated_by,
              0::bigint, -allocated, allocated, 0::bigint, pool_id, NULL::timestamptz, NULL::text
+      FROM stock.order_record
+      UNION ALL
+      SELECT shop, shipment_id, sku, shipped_at, 'ship'::text, order_key, shipment_key, NULL::text, shipped_by,
+             0::bigint, 0::bigint, -shipment_units, 0::bigint, pool_id, NULL::timestamptz, NULL::text
       FROM stock.order_record) l
 WHERE id IS NOT NULL;
 COMMENT ON VIEW stock.movements IS 'the ledger: an item''s deltas sum to its level';

@@ -45,7 +45,8 @@ BEGIN
             ORDER BY o.changed_at
             LIMIT max_rows
             FOR UPDATE OF o SKIP LOCKED))
-        RETURNING order_key, shop, pool_id, sku, moved_at, movement_id, placed, paid_at, allocation_id, allocated
+        RETURNING order_key, shop, pool_id, sku, moved_at, movement_id, placed, paid_at, allocation_id, allocated,
+                  shipped_at, shipment_id, shipment_units
     ), payments AS (
         DELETE FROM stock.payment p USING orders o WHERE p.order_key = o.order_key AND p.shop = o.shop
     ), requests AS (
@@ -89,6 +90,10 @@ BEGIN
         SELECT pool_id, sku, shop, paid_at, allocation_id, NULL, -allocated, allocated, NULL
         FROM orders
         WHERE allocation_id IS NOT NULL
+        UNION ALL
+        SELECT pool_id, sku, shop, shipped_at, shipment_id, NULL, NULL, -shipment_units, NULL
+        FROM orders
+        WHERE shipment_id IS NOT NULL
     ), earlier AS (
         DELETE FROM stock.movement
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM stock.movement

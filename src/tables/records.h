@@ -58,6 +58,7 @@ typedef enum IndexId
 	ORDER_BY_KEY,			 /* order_key, shop */
 	ORDER_BY_DEADLINE,		 /* expires_at; orders that can expire */
 	ORDER_BY_ADDRESS,		 /* sale_id, address_hash, created_at */
+	ORDER_BY_SHIPMENT,		 /* sku, shipped_at; orders that stand for one */
 	LINE_BY_NUMBER,			 /* order_key, shop, number */
 	MOVEMENT_BY_SKU,		 /* sku, at, id */
 	MOVEMENT_BY_POOL,		 /* pool_id, at; away from the default location */
@@ -265,6 +266,7 @@ typedef struct OrderRow
 	TimestampTz expires_at;
 	TimestampTz paying_since;
 	TimestampTz paid_at;
+	TimestampTz shipped_at;
 	TimestampTz cancelled_at;
 	TimestampTz payment_since;
 	TimestampTz deferred_at;
@@ -274,6 +276,10 @@ typedef struct OrderRow
 	int64 allocation_id;
 	int64 allocated;
 	const char *allocated_by;
+	int64 shipment_id;
+	int64 shipment_units;
+	const char *shipped_by;
+	const char *shipment_key;
 	OrderStatus status;
 	int64 more_lines;
 	bool has_payments;

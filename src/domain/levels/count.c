@@ -14,6 +14,21 @@
 /* Its item by id, its counter, and that it has been counted */
 #define MEMOS_OF_A_ROW 3
 
+/* Of the movements that orders stand for, only these change what is on hand. */
+static int64
+units_shipped_after(const Pool *pool, TimestampTz after)
+{
+	OrderRow order = {.first.sku = pool->item->stored.sku, .shipped_at = after};
+	RowScan *scan = row_scan(ORDER_BY_SHIPMENT, &order.row,
+							 (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
+	int64 units = 0;
+
+	while (row_next(scan, &order.row))
+		units += order.first.pool_id == pool->id ? order.shipment_units : 0;
+	row_scan_end(scan);
+	return units;
+}
+
 /* Adds the units that came in or left after a time.  Fails if the ledger no longer tells. */
 static bool
 add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
@@ -37,6 +52,8 @@ add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
 			*on_hand += figures_on_hand(movement.delta);
 	}
 	row_scan_end(scan);
+	if (complete && location_of(pool->id) == DEFAULT_LOCATION)
+		*on_hand -= units_shipped_after(pool, after);
 	return complete;
 }
 

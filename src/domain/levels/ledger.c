@@ -2,7 +2,7 @@
  * ledger.c
  *		Changing an item's figures, always together with a movement.
  *
- * The exceptions are placing and paying an order, whose rows stand for movements themselves.
+ * The exceptions are placing, paying and shipping an order, whose rows can stand for movements.
  */
 #include "postgres.h"
 

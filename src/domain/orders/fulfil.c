@@ -7,6 +7,7 @@
 #include "domain/orders/order.h"
 #include "domain/orders/payment_ref.h"
 #include "tables/call.h"
+#include "utils/timestamp.h"
 
 typedef enum Movement
 {
@@ -211,6 +212,29 @@ check_on_hand(const OrderRow *order, const OrderRequest *request, const int64 *u
 	return detail.list_name != NULL ? REFUSED_WITH(INSUFFICIENT, detail_finish(&detail)) : ACCEPTED;
 }
 
+/*
+ * The order's own row is the movement if it can say all of it, which saves a row and an entry in
+ * an index of random keys.  Away from the default location, counts need an index by pool.
+ */
+static void
+ship_line(OrderRow *order, int i, int64 units, const Cause *cause)
+{
+	const OrderLine *line = &order->lines.at[i];
+
+	if (i > 0 || order->shipment_id != 0 || location_of(line->pool_id) != DEFAULT_LOCATION ||
+		cause->occurred_at != NULL)
+	{
+		order_move(order, line, -units, 0, -units, *cause);
+		return;
+	}
+	(void) counter_move(counter_get(line->pool_id), -units, 0, -units);
+	order->shipped_at = GetCurrentTimestamp();
+	order->shipment_id = call_next_id();
+	order->shipment_units = units;
+	order->shipped_by = ledger_actor();
+	order->shipment_key = cause->idempotency_key;
+}
+
 Verdict
 order_ship(OrderRow *order, const OrderRequest *request)
 {
@@ -240,7 +264,7 @@ order_ship(OrderRow *order, const OrderRequest *request)
 		if (pool != NULL)
 			ledger_ship_counted(pool, units[i], &cause);
 		else if (units[i] > 0)
-			order_move(order, &order->lines.at[i], -units[i], 0, -units[i], cause);
+			ship_line(order, i, units[i], &cause);
 	}
 	finish(order, SHIP, (News){.kind = EVENT_SHIPPED, .units = units});
 	return verdict_of_report(counted);

@@ -21,6 +21,7 @@ order_new(const char *shop, const char *order_key, TimestampTz created_at, Order
 					  .expires_at = NO_TIME,
 					  .paying_since = NO_TIME,
 					  .paid_at = NO_TIME,
+					  .shipped_at = NO_TIME,
 					  .cancelled_at = NO_TIME,
 					  .payment_since = NO_TIME,
 					  .deferred_at = NO_TIME,
