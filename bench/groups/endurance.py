@@ -118,7 +118,8 @@ def endure(options: Options) -> dict[str, Sample]:
                 young.run(2, 1 / TURNS)
         with old.suspended():
             beside = young.finish()[2]
-        return {f"minute-{n}": s for n, s in old.finish().items()} | {"young": beside}
+        minutes = old.finish()
+    return {f"minute-{n}": s for n, s in minutes.items()} | {"young": beside}
 
 
 def runs_by_round(lab: Lab) -> Callable[[int], dict[str, Sample]]:

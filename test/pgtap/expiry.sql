@@ -55,7 +55,10 @@ SELECT is(stock.expire_orders(), 1::bigint, 'and so does that one, after a repai
 -- An order whose row moves after it has been found is found again.
 CALL given($$place_order('mover', 'BULK', ttl => '1 ms')$$, $$place_order('moved', 'BULK', ttl => '1 ms')$$);
 CREATE FUNCTION move_row() RETURNS trigger LANGUAGE plpgsql
-AS $$BEGIN UPDATE stock.order_record SET changed_at = clock_timestamp() WHERE order_key = 'moved'; RETURN NEW; END$$;
+AS $$BEGIN
+    WITH taken AS (DELETE FROM stock.order_record WHERE order_key = 'moved' RETURNING *) INSERT INTO stock.order_record TABLE taken;
+    RETURN NEW;
+END$$;
 CREATE TRIGGER move_row AFTER UPDATE ON stock.order_record FOR EACH ROW WHEN (NEW.order_key = 'mover') EXECUTE FUNCTION move_row();
 CALL wait_past(clock_timestamp() + '1 ms');
 SELECT is(stock.expire_orders(), 2::bigint, 'an order that has been rewritten meanwhile expires too');

@@ -13,8 +13,9 @@ CALL given_paid('north', 'A:5', $$locations => '{north}'$$);
 
 CALL given($$ship('early')$$);
 SELECT clock_timestamp() AS counted \gset
-CALL given($$ship('twice', cart('A:2'), 'parcel 1')$$, $$ship('twice', NULL, 'parcel 2')$$, $$ship('cart')$$,
-           $$ship('dated', occurred_at => '2024-03-01')$$, $$ship('north')$$, $$ship('abroad', shop => 'other')$$);
+CALL given($$ship('twice', cart('A:2'), 'parcel 1')$$, $$ship('twice', NULL, 'parcel 2')$$,
+           $$ship('cart', cart('B:3'), 'parcel 3')$$, $$ship('cart')$$, format($$ship('dated', occurred_at => %L)$$, :'counted'),
+           $$ship('north')$$, $$ship('abroad', shop => 'other')$$);
 SELECT clock_timestamp() AS shipped \gset
 CALL given($$return_lines('twice', false)$$);
 
@@ -23,7 +24,7 @@ SELECT shows(format($$SELECT order_key, sku, location, idempotency_key, availabl
                       FROM stock.movements WHERE shop = 'default' AND kind = 'ship' AND at BETWEEN %L AND %L ORDER BY id$$,
                     :'counted', :'shipped'),
              'twice A default parcel 1 0 -2 -2 true true', 'twice A default parcel 2 0 -4 -4 true true',
-             'cart A default NULL 0 -8 -8 true true', 'cart B default NULL 0 -3 -3 true true',
+             'cart B default parcel 3 0 -3 -3 true true', 'cart A default NULL 0 -8 -8 true true',
              'dated A default NULL 0 -16 -16 false true', 'north A north NULL 0 -5 -5 true true');
 SELECT shows($$SELECT order_key FROM stock.order_record WHERE shipment_id IS NOT NULL ORDER BY 1$$,
              'abroad', 'cart', 'early', 'twice');
