@@ -47,6 +47,7 @@ class Lab:
             "PostgreSQL": cluster.admin.value("SHOW server_version").split()[0]
         }
         self.final_checks: list[Callable[[], None]] = []
+        self.timed_clusters: list[Cluster] = []
         self._shared: dict[object, Any] = {}
 
     def database(self) -> Database:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -26,6 +27,13 @@ ENVIRONMENT = (
     "STOCK_STAGE",
     "STOCK_SERVER_LOG",
 )
+
+# From the second file ahead, which the server cannot be making at the same time.
+MISSING_WAL = """SELECT name, size
+                 FROM pg_size_bytes(current_setting('wal_segment_size')) size,
+                      generate_series(2, %s) n,
+                      pg_walfile_name(pg_current_wal_insert_lsn() + n * size) name
+                 WHERE name NOT IN (SELECT name FROM pg_ls_waldir())"""
 
 
 class Database:
@@ -114,12 +122,20 @@ class Cluster:
         return {"wal": int(wal), "xids": xids, "cpu": sum(map(cpu_seconds, pids)) * 1e6}
 
     def prepare_wal(self, segments: int) -> None:
-        """Leaves WAL files to reuse, as in a server that has been up for a while."""
-        for _ in range(
-            segments - self.admin.value("SELECT count(*) FROM pg_ls_waldir()")
-        ):
-            self.admin.run("SELECT pg_create_restore_point('next'), pg_switch_wal()")
-        self.admin.run("CHECKPOINT")
+        """Has the next WAL files ready, as a server that has been up for a while has.
+
+        The server gets them from checkpoints, and the runs must have none.  Without
+        them, every writer would wait while it fills and flushes each new file.
+        """
+        directory = Path(self.environment["PGDATA"], "pg_wal")
+        owner = directory.stat()
+        for name, size in self.admin.rows(MISSING_WAL, segments):
+            with tempfile.NamedTemporaryFile(dir=directory) as file:
+                file.write(bytes(size))
+                file.flush()
+                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+                os.fsync(file.fileno())
+                os.link(file.name, directory / name)
 
 
 @contextmanager

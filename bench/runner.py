@@ -49,7 +49,8 @@ def run_group(cluster: Cluster, group: Group, options: Options) -> Result:
     with ExitStack() as cleanup:
         lab = Lab(cluster, options, cleanup)
         if group.timed:
-            cluster.prepare_wal(lab.scaled(WAL_SEGMENTS))
+            cluster.admin.run("CHECKPOINT")
+            lab.timed_clusters.append(cluster)
         result = Result(
             group=group.name,
             date=datetime.date.today().isoformat(),
@@ -73,6 +74,8 @@ def run_group(cluster: Cluster, group: Group, options: Options) -> Result:
         rows = [row for row in group.rows if row.name in runs]
         while rows and not has_enough(group, result, options):
             for row in in_turn(rows, result.rounds, options.rounds):
+                for timed in lab.timed_clusters:
+                    timed.prepare_wal(lab.scaled(WAL_SEGMENTS))
                 try:
                     sample = runs[row.name](options.duration * group.pace * row.pace)
                 except Failure as failure:

@@ -26,7 +26,7 @@ def slow_disk(lab: Lab) -> tuple[str, ...]:
 
 def slow_lab(lab: Lab) -> Lab:
     cluster = lab.cleanup.enter_context(private_cluster(SERVER_SETTINGS))
-    cluster.prepare_wal(lab.scaled(16))
+    lab.timed_clusters.append(cluster)
     cluster.restart(*lab.shared(slow_disk))
     slow = Lab(cluster, lab.options, lab.cleanup)
     probe = "CREATE TABLE flushed (); DROP TABLE flushed"
