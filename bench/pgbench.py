@@ -4,9 +4,11 @@ import re
 import signal
 import subprocess
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from bench.postgres import Database
@@ -53,17 +55,22 @@ class Pgbench:
             raise Failure("pgbench failed:\n" + "\n".join(output.splitlines()[:8]))
         return int(passes[1])
 
-    def passes(self) -> Iterator[tuple[float, float]]:
+    @cached_property
+    def passes(self) -> list[tuple[float, float]]:
         """When each pass ended, as by time.time(), and its latency in seconds."""
+        passes = []
         for path in self._directory.glob("log.*"):
             with path.open() as log:
                 for line in log:
                     _, _, latency, _, seconds, microseconds = line.split()
-                    yield int(seconds) + int(microseconds) / 1e6, int(latency) / 1e6
+                    ended = int(seconds) + int(microseconds) / 1e6
+                    passes.append((ended, int(latency) / 1e6))
+        return sorted(passes)
 
     def latencies_ms(self, start: float, end: float) -> list[float]:
-        """The latency of every pass that ended between two readings of time.time()."""
-        return [took * 1000 for ended, took in self.passes() if start <= ended < end]
+        """Of the passes that ended between two readings of time.time().  Stop first."""
+        first, last = (bisect_left(self.passes, (moment,)) for moment in (start, end))
+        return [took * 1000 for _, took in self.passes[first:last]]
 
 
 @contextmanager
@@ -99,7 +106,7 @@ def time_ms(database: Database, workload: Workload, passes_each: int) -> float:
     """From the start of the first pass to the end of the last, without connecting."""
     with _started(database, workload, f"--transactions={passes_each}") as pgbench:
         pgbench.finish()
-        passes = list(pgbench.passes())
+        passes = pgbench.passes
     return 1000 * (max(e for e, _ in passes) - min(e - took for e, took in passes))
 
 

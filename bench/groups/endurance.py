@@ -6,7 +6,6 @@ minute is run in short turns with the second minute of a younger server.
 
 import itertools
 import time
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -76,16 +75,9 @@ class Server:
             stored=self.shop.database.value("SELECT count(*) FROM stock.orders"),
         )
         self.shop.audit()
-        passes = sorted(self._load.passes())
         samples = {}
         for minute, spans in self._spans.items():
-            latencies = [
-                took * 1000
-                for start, end in spans
-                for _, took in passes[
-                    bisect_left(passes, (start,)) : bisect_left(passes, (end,))
-                ]
-            ]
+            latencies = [ms for span in spans for ms in self._load.latencies_ms(*span)]
             samples[minute] = (
                 summarise(latencies, sum(end - start for start, end in spans))
                 | {"wal": self._wal[minute] / len(latencies)}
