@@ -182,7 +182,7 @@ lock_leaf(Probe *probe, Trail *trail, int access)
 	BlockNumber block = THE_ROOT;
 	bool is_leaf = false;
 
-	if (trail->leaf != P_NONE && trail->path == NULL)
+	if (trail_is_begun(trail) && trail->path == NULL)
 		trail->path = palloc0(PATH_DEPTH * sizeof(Waypoint));
 	for (int depth = 0; !is_leaf && !probe->unsure; depth++)
 	{

@@ -550,7 +550,7 @@ find_by_entry(Table *table, IndexId index, uint64 hash, Row *record)
 {
 	const BoundIndex *key = table_key(table, index);
 	bool shares = index_defs[index].hints == HINTS_OWN &&
-				  table->indexes[table->binding->positions[index]].trail.leaf == 0;
+				  !trail_is_begun(&table->indexes[table->binding->positions[index]].trail);
 	ItemPointerData hint;
 
 	if (IsolationIsSerializable() || table_is_unused(table->id))

@@ -26,6 +26,12 @@ typedef struct Trail
 	struct Waypoint *path; /* the pages above, from the second descent on */
 } Trail;
 
+static inline bool
+trail_is_begun(const Trail *trail)
+{
+	return trail->leaf != 0;
+}
+
 typedef struct OpenIndex
 {
 	Relation rel;	 /* opened on first use */

@@ -34,9 +34,9 @@ static bool
 add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
 {
 	MovementRow movement = {.pool_id = pool->id, .sku = pool->item->stored.sku, .at = after};
-	RowScan *scan =
-		row_scan(location_of(pool->id) == DEFAULT_LOCATION ? MOVEMENT_BY_SKU : MOVEMENT_BY_POOL,
-				 &movement.row, (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
+	bool at_default = location_of(pool->id) == DEFAULT_LOCATION;
+	RowScan *scan = row_scan(at_default ? MOVEMENT_BY_SKU : MOVEMENT_BY_POOL, &movement.row,
+							 (Range){.equal = 1, .bound = BOUND_ABOVE, .fleeting = true});
 	bool complete = true;
 
 	while (complete && row_next(scan, &movement.row))
@@ -52,7 +52,7 @@ add_later_movements(const Pool *pool, TimestampTz after, int64 *on_hand)
 			*on_hand += figures_on_hand(movement.delta);
 	}
 	row_scan_end(scan);
-	if (complete && location_of(pool->id) == DEFAULT_LOCATION)
+	if (complete && at_default)
 		*on_hand -= units_shipped_after(pool, after);
 	return complete;
 }
