@@ -20,6 +20,7 @@ INSERT INTO lookup VALUES
     ($$SELECT * FROM stock.sales WHERE sale_key = 'drop'$$), ($$SELECT * FROM stock.sale_status('drop')$$),
     ($$SELECT * FROM stock.movements WHERE sku = 'HOT' ORDER BY at DESC LIMIT 20$$),
     ($$SELECT * FROM stock.movements WHERE shop = 'default' AND sku = 'HOT' ORDER BY at DESC, id DESC LIMIT 20$$),
+    ($$SELECT * FROM stock.movements WHERE sku = 'EXTRA' AND kind = 'increment' ORDER BY at LIMIT 20$$),
     ($$SELECT * FROM stock.orders JOIN stock.order_lines USING (shop, order_key) WHERE buyer = 'buyer 4'$$),
     ($$SELECT * FROM stock.payments WHERE payment_ref = 'failed 4'$$),
     ($$SELECT * FROM stock.payments WHERE payment_ref = 'paid 4000'$$),
