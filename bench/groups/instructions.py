@@ -101,7 +101,8 @@ def row(
     open_counter: Callable[[Lab], Counter] = Counter,
 ) -> Row:
     """Each order raises the named tallies by its units."""
-    short, long = (20, 20 + 500 // units) if workload.orders == 1 else (1, 4)
+    # Long enough for the splits of index pages to even out
+    short, long = (20, 520) if workload.orders == 1 else (1, 4)
 
     def prepare(lab: Lab) -> Run:
         counter = lab.shared(open_counter)
